@@ -5,7 +5,13 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from tsum_spark.core.timeline import MAX_TIME_BINS, SECONDS_PER_DAY, TimeBins, choose_time_bins, compute_fold_seconds
+from tsum_spark.core.search.time_bins import (
+    MAX_TIME_BINS,
+    SECONDS_PER_DAY,
+    TimeBins,
+    choose_time_bins,
+    compute_fold_seconds,
+)
 
 
 def test_each_patterns_facts_equal_a_recount(case):

@@ -15,7 +15,7 @@ from tsum_spark.actions.exclusion_candidates import ExclusionCandidate, NeverBlo
 from tsum_spark.actions.exclusion_networks import find_dense_networks
 from tsum_spark.actions.exclusion_selection import Measurement, Policy, select_exclusions
 from tsum_spark.actions.options import ReportOptions
-from tsum_spark.core.source_sizes import find_overrepresented, get_size_bin
+from tsum_spark.core.visitors.source_sizes import find_overrepresented, get_size_bin
 from tsum_spark.hierarchy.networks import parse_network, subtract_networks, widen_to_host
 from tsum_spark.results.condition import Condition
 from tsum_spark.results.exclusions import Exclusion, ExclusionList

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tsum_spark.core.weight_units import find_quantum, infer_event_weight
+from tsum_spark.core.visitors.weight_units import find_quantum, infer_event_weight
 
 
 @given(st.lists(st.integers(1, 50_000), min_size=1, max_size=50), st.sampled_from([0.01, 1 / 3, 1, 1e6]))

@@ -11,7 +11,13 @@ from tsum_spark.actions.exclusions import TrafficSources, build_exclusion_lists
 from tsum_spark.actions.options import EvidenceOptions, ReportOptions
 from tsum_spark.actions.ratio_timelines import add_ratio_timelines
 from tsum_spark.core.arrays import FloatArray
-from tsum_spark.core.timeline import TimeBins, choose_time_bins, compute_fold_seconds, from_seconds, refine_time_bins
+from tsum_spark.core.search.time_bins import (
+    TimeBins,
+    choose_time_bins,
+    compute_fold_seconds,
+    from_seconds,
+    refine_time_bins,
+)
 from tsum_spark.dataset.aggregations.evidence import (
     ALL_ROWS_GROUP,
     EvidenceQuery,

@@ -14,8 +14,8 @@ from tsum_spark.actions.exclusion_candidates import (
 )
 from tsum_spark.actions.exclusion_selection import Measurement, Policy, select_exclusions
 from tsum_spark.actions.options import ReportOptions
-from tsum_spark.core.source_sizes import find_overrepresented
-from tsum_spark.core.timeline import SECONDS_PER_DAY
+from tsum_spark.core.search.time_bins import SECONDS_PER_DAY
+from tsum_spark.core.visitors.source_sizes import find_overrepresented
 from tsum_spark.dataset.aggregations.exclusions import BlockedColumn, TargetSums, count_rows_by_source, sum_by_target
 from tsum_spark.dataset.aggregations.time_extents import count_distinct_hours, measure_time_extents
 from tsum_spark.dataset.aggregations.weights import find_min_weight

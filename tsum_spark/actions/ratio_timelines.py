@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from tsum_spark.core.timeline import TimeBins, from_seconds
+from tsum_spark.core.search.time_bins import TimeBins, from_seconds
 from tsum_spark.dataset.aggregations.ratio_timelines import aggregate_ratio_timelines
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.errors import InputError

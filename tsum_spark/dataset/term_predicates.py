@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsum_spark.core.arrays import IntArray
-from tsum_spark.core.explain.axes import PrefixAxis, RangeTerm
-from tsum_spark.core.timeline import from_seconds
-from tsum_spark.core.tokens import WORD_CHARACTER, split_words
+from tsum_spark.core.search.axes import PrefixAxis, RangeTerm
+from tsum_spark.core.search.time_bins import from_seconds
+from tsum_spark.core.search.tokens import WORD_CHARACTER, split_words
 from tsum_spark.hierarchy.graph import Graph, Level
 from tsum_spark.hierarchy.scales import AddressScale, TimeScale
 from tsum_spark.results.condition import Condition, Predicate, to_json_scalar

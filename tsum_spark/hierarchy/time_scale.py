@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from tsum_spark.core.timeline import SECONDS_PER_DAY
+from tsum_spark.core.search.time_bins import SECONDS_PER_DAY
 from tsum_spark.hierarchy.graph import Level
 from tsum_spark.hierarchy.levels import build_parsed_level, disambiguate_level_name
 from tsum_spark.hierarchy.time_sql import EPOCH, TimeSql

@@ -6,7 +6,7 @@ from datetime import datetime, time, timedelta
 
 from pyspark.sql import types as T
 
-from tsum_spark.core.timeline import SECONDS_PER_DAY
+from tsum_spark.core.search.time_bins import SECONDS_PER_DAY
 from tsum_spark.hierarchy.levels import build_string_sql
 from tsum_spark.inference import time_patterns as patterns
 from tsum_spark.spark.column_ref import ColumnRef

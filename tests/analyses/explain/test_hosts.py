@@ -8,9 +8,9 @@ import pytest
 
 from tests.analyses.explain.traffic import draw_addresses
 from tsum_spark import explain
-from tsum_spark.core.explain.axes import PrefixAxis, ValueAxis, ValueTerm
 from tsum_spark.core.explain.cells import CellTable, RowWeights
 from tsum_spark.core.explain.search import search_causes
+from tsum_spark.core.search.axes import PrefixAxis, ValueAxis, ValueTerm
 
 CARRIER = "10.7.0.0/16"
 

@@ -5,10 +5,10 @@ from ipaddress import IPv4Address, IPv4Network
 import numpy as np
 import pandas as pd
 
-from tsum_spark.core.explain.axes import PrefixAxis, ValueAxis, ValueTerm
 from tsum_spark.core.explain.cells import CellTable, RowWeights
 from tsum_spark.core.explain.search import search_causes
 from tsum_spark.core.explain.time_alignment import WeightedTimes, find_time_alignments
+from tsum_spark.core.search.axes import PrefixAxis, ValueAxis, ValueTerm
 
 DAY = pd.Timestamp("2026-03-10")
 SIZES = {"site": 300, "os": 8, "device": 2, "region": 40, "slot": 5}

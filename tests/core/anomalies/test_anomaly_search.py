@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tsum_spark.core.anomalies.search import find_anomalies
-from tsum_spark.core.anomalies.significance import compute_evidence
 from tsum_spark.core.anomalies.timeline import build_time_axis
 from tsum_spark.core.encoding import encode_column
-from tsum_spark.core.explain.axes import PrefixAxis, ValueAxis
-from tsum_spark.core.tokens import build_token_axis, split_words
+from tsum_spark.core.search.axes import PrefixAxis, ValueAxis
+from tsum_spark.core.search.significance import compute_evidence
+from tsum_spark.core.search.tokens import build_token_axis, split_words
 from tsum_spark.demo import generate_attack, generate_clicks
 
 START = pd.Timestamp("2026-03-07")

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tsum_spark.core.explain.axes import ValueAxis
 from tsum_spark.core.explain.cells import CellTable, RowWeights
 from tsum_spark.core.ratio.amounts import RatioAmounts
 from tsum_spark.core.ratio.search import search_ratio_causes
+from tsum_spark.core.search.axes import ValueAxis
 
 VALUE_COUNTS = {"country": 8, "device": 3, "publisher": 30}
 COUNTRY_RATES = np.array([0.03, 0.2, 0.05, 0.02, 0.04, 0.08, 0.03, 0.05])

@@ -10,9 +10,9 @@ import pyarrow as pa
 from tsum_spark.core.anomalies.timeline import TimeBinAxis, build_time_axis
 from tsum_spark.core.arrays import FloatArray, IntArray
 from tsum_spark.core.encoding import EncodedSample
-from tsum_spark.core.explain.axes import PrefixAxis, RangeAxis, RangeTerm, SearchAxis, Term, ValueAxis, ValueTerm
-from tsum_spark.core.timeline import SECONDS_PER_DAY
-from tsum_spark.core.tokens import build_token_axis
+from tsum_spark.core.search.axes import PrefixAxis, RangeAxis, RangeTerm, SearchAxis, Term, ValueAxis, ValueTerm
+from tsum_spark.core.search.time_bins import SECONDS_PER_DAY
+from tsum_spark.core.search.tokens import build_token_axis
 from tsum_spark.core.values import convert_scalar
 from tsum_spark.dataset.term_predicates import (
     build_prefix_axis,

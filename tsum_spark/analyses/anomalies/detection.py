@@ -12,7 +12,7 @@ from tsum_spark.core.anomalies.search import SampledAnomaly, find_anomalies
 from tsum_spark.core.anomalies.timeline import TimeBinAxis
 from tsum_spark.core.arrays import BoolArray, sum_by_code
 from tsum_spark.core.encoding import EncodedSample
-from tsum_spark.core.explain.axes import Conjunction, Term, ValueTerm
+from tsum_spark.core.search.axes import Conjunction, Term, ValueTerm
 from tsum_spark.dataset.aggregations.pattern_counts import PatternFilters
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.sample import SamplingOptions, draw_sample

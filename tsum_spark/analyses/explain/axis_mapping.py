@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, TypeAlias
 import pyarrow as pa
 
 from tsum_spark.core.arrays import FloatArray
-from tsum_spark.core.explain.axes import PrefixAxis, RangeAxis, RangeTerm, Term, ValueAxis, ValueTerm
 from tsum_spark.core.explain.time_alignment import TimeAlignment
-from tsum_spark.core.timeline import SECONDS_PER_DAY
+from tsum_spark.core.search.axes import PrefixAxis, RangeAxis, RangeTerm, Term, ValueAxis, ValueTerm
+from tsum_spark.core.search.time_bins import SECONDS_PER_DAY
 from tsum_spark.core.values import convert_scalar
 from tsum_spark.dataset.term_predicates import select_epoch_range, select_prefix, select_token, select_values
 from tsum_spark.hierarchy.graph import Level

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from tsum_spark.analyses.explain.axis_mapping import TimeDecoder
 from tsum_spark.core.arrays import FloatArray, IntArray
-from tsum_spark.core.timeline import SECONDS_PER_DAY, from_seconds
+from tsum_spark.core.search.time_bins import SECONDS_PER_DAY, from_seconds
 
 _SLOT_SECONDS = 1800
 _MAX_AFFECTED_BIN_SECONDS = 3600

@@ -7,10 +7,10 @@ import numpy as np
 
 from tsum_spark.analyses.explain.search import SearchRound
 from tsum_spark.core.arrays import FloatArray
-from tsum_spark.core.explain.axes import Term
 from tsum_spark.core.explain.dominant_segment import add_dominant_segment
 from tsum_spark.core.explain.search import FittedCause, SearchResult
 from tsum_spark.core.explain.statistics import PatternOverlaps, rank_by_excess
+from tsum_spark.core.search.axes import Term
 from tsum_spark.dataset.aggregations.pattern_counts import MatchCombinations, PatternCounts, count_patterns
 from tsum_spark.dataset.metric import Metric
 from tsum_spark.dataset.outcome import make_invalid_outcome_error

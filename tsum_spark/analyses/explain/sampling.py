@@ -8,7 +8,7 @@ from tsum_spark.analyses.explain.options import ComparisonOptions
 from tsum_spark.analyses.explain.sample_pool import PooledSample, Stratum
 from tsum_spark.analyses.explain.sides import Sides
 from tsum_spark.core.encoding import EncodedSample
-from tsum_spark.core.weight_units import infer_event_weight
+from tsum_spark.core.visitors.weight_units import infer_event_weight
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.preparation import sample_datasets
 from tsum_spark.dataset.sample import SamplingOptions, draw_sample

@@ -14,11 +14,11 @@ from tsum_spark.analyses.explain.sample_pool import PooledSample, Stratum
 from tsum_spark.analyses.explain.sampling import SampledSides
 from tsum_spark.analyses.explain.sides import Sides
 from tsum_spark.core.arrays import BoolArray
-from tsum_spark.core.explain.axes import Conjunction, Term
 from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.resampling import choose_resample_regions
 from tsum_spark.core.explain.screening import REASON_CONSTANT
 from tsum_spark.core.explain.search import SearchResult, search_causes
+from tsum_spark.core.search.axes import Conjunction, Term
 from tsum_spark.progress import log_step
 from tsum_spark.spark.concurrency import map_concurrently
 from tsum_spark.spark.sql import join_with_and

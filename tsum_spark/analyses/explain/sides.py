@@ -9,7 +9,7 @@ from pyspark.sql import types as T
 from tsum_spark.analyses.explain.options import ExplainOptions
 from tsum_spark.analyses.explain.side_selection import SelectedSides
 from tsum_spark.core.explain.screening import REASON_NOT_IN_BASELINE, REASON_NOT_IN_WINDOW
-from tsum_spark.core.timeline import from_seconds
+from tsum_spark.core.search.time_bins import from_seconds
 from tsum_spark.dataset.aggregations.time_extents import measure_time_extents
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.preparation import open_dataset

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tsum_spark.core.weight_units import find_quantum
+from tsum_spark.core.visitors.weight_units import find_quantum
 from tsum_spark.dataset.aggregations.weights import count_smallest_weights
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.head import FIXED_WIDTH_BYTES

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from tsum_spark.core.tokens import WORD_SEPARATORS
+from tsum_spark.core.search.tokens import WORD_SEPARATORS
 from tsum_spark.hierarchy.networks import Network, contains_network, get_networks
 from tsum_spark.results.condition import Condition, normalize_code
 

@@ -13,7 +13,7 @@ from pyspark.sql import types as T
 from tsum_spark.analyses.watch.log_reader import LogReader, LogSlice, build_time_ranges_sql
 from tsum_spark.analyses.watch.options import WatchOptions
 from tsum_spark.analyses.watch.periods import ONE_DAY, TimeInterval, merge_ranges
-from tsum_spark.core.timeline import to_seconds
+from tsum_spark.core.search.time_bins import to_seconds
 from tsum_spark.core.watch.counts import SLICES_PER_PERIOD, PeriodCounts
 from tsum_spark.dataset.aggregations.periods import count_periods
 from tsum_spark.dataset.aggregations.time_extents import measure_time_extents

@@ -17,7 +17,7 @@ from tsum_spark.analyses.watch.history import WatchHistory
 from tsum_spark.analyses.watch.log_reader import LogReader, build_time_ranges_sql
 from tsum_spark.analyses.watch.period_result import PeriodContext
 from tsum_spark.analyses.watch.periods import ONE_DAY, TimeInterval, TimeRange, format_time, merge_ranges
-from tsum_spark.core.timeline import TimeBins, to_seconds
+from tsum_spark.core.search.time_bins import TimeBins, to_seconds
 from tsum_spark.core.watch.counts import SLICES_PER_PERIOD
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.progress import log_step

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tsum_spark.core.anomalies.fitting import AnchorFit
-from tsum_spark.core.anomalies.significance import compute_evidence
 from tsum_spark.core.anomalies.traffic import Candidate, TokenGrid, Traffic, list_cells, rank_cells, sum_by_cell
 from tsum_spark.core.anomalies.traits import compute_share, list_shared_terms
 from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code
-from tsum_spark.core.explain.axes import AxisGrid, Conjunction, Term, add_terms
+from tsum_spark.core.search.axes import AxisGrid, Conjunction, Term, add_terms
+from tsum_spark.core.search.significance import compute_evidence
 
 _MIN_ODDS_RATIO = 5.0
 _FIT_ODDS_RATIO = 1.5

@@ -11,11 +11,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tsum_spark.core.anomalies.significance import compute_evidence
 from tsum_spark.core.anomalies.timeline import accumulate
 from tsum_spark.core.anomalies.traffic import TokenGrid, Traffic
 from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code
-from tsum_spark.core.explain.axes import (
+from tsum_spark.core.search.axes import (
     AxisGrid,
     Conjunction,
     PrefixAxis,
@@ -26,7 +25,8 @@ from tsum_spark.core.explain.axes import (
     add_terms,
     remove_term,
 )
-from tsum_spark.core.tokens import ContainsTerm, TokenAxis
+from tsum_spark.core.search.significance import compute_evidence
+from tsum_spark.core.search.tokens import ContainsTerm, TokenAxis
 
 _MAX_ITERATIONS = 5
 _TERM_BITS = 8.0

@@ -7,7 +7,6 @@ from typing import Protocol
 import numpy as np
 
 from tsum_spark.core.anomalies.combinations import find_combination_seeds
-from tsum_spark.core.anomalies.significance import compute_poisson_evidence
 from tsum_spark.core.anomalies.subnets import find_subnets
 from tsum_spark.core.anomalies.surges import find_surge, find_surge_seeds
 from tsum_spark.core.anomalies.traffic import Candidate, Traffic, build_traffic
@@ -19,8 +18,9 @@ from tsum_spark.core.anomalies.visitors import (
     generalize_visitor,
 )
 from tsum_spark.core.arrays import FloatArray, sum_by_code
-from tsum_spark.core.explain.axes import Conjunction, SearchAxis, Term
-from tsum_spark.core.timeline import SECONDS_PER_DAY
+from tsum_spark.core.search.axes import Conjunction, SearchAxis, Term
+from tsum_spark.core.search.significance import compute_poisson_evidence
+from tsum_spark.core.search.time_bins import SECONDS_PER_DAY
 
 _MIN_ROWS = 30
 _MAX_SCANS = 3

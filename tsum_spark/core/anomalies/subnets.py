@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsum_spark.core.anomalies.significance import MIN_LIFT, compute_outlier_fence, compute_poisson_evidence
 from tsum_spark.core.anomalies.timeline import accumulate
 from tsum_spark.core.anomalies.traffic import Candidate, Traffic, sum_by_cell
 from tsum_spark.core.arrays import FloatArray, sum_by_code
-from tsum_spark.core.explain.axes import AxisGrid, PrefixAxis, RangeTerm
+from tsum_spark.core.search.axes import AxisGrid, PrefixAxis, RangeTerm
+from tsum_spark.core.search.significance import MIN_LIFT, compute_outlier_fence, compute_poisson_evidence
 
 _FENCE_SPREADS = 6.0
 _NEIGHBOURHOOD_BITS = 4

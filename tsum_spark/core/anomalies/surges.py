@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from tsum_spark.core.anomalies.fitting import AnchorFit
-from tsum_spark.core.anomalies.significance import MIN_LIFT, compute_evidence, compute_poisson_evidence
 from tsum_spark.core.anomalies.timeline import Timeline, accumulate
 from tsum_spark.core.anomalies.traffic import Candidate, Traffic, list_cells, rank_cells, sum_by_cell
 from tsum_spark.core.arrays import IntArray, sum_by_code
-from tsum_spark.core.explain.axes import AxisGrid, Conjunction, RangeTerm, Term, add_terms
+from tsum_spark.core.search.axes import AxisGrid, Conjunction, RangeTerm, Term, add_terms
+from tsum_spark.core.search.significance import MIN_LIFT, compute_evidence, compute_poisson_evidence
 
 _FIT_ODDS_RATIO = 1.5
 _SCAN_BINS = 256

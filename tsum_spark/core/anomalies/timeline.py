@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from tsum_spark.core.anomalies.significance import MIN_LIFT, compute_evidence
 from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_by_code
-from tsum_spark.core.explain.axes import RangeTerm, SearchAxis
-from tsum_spark.core.timeline import SECONDS_PER_DAY
+from tsum_spark.core.search.axes import RangeTerm, SearchAxis
+from tsum_spark.core.search.significance import MIN_LIFT, compute_evidence
+from tsum_spark.core.search.time_bins import SECONDS_PER_DAY
 
 _MINUTE = 60
 _STEPS = (1, 5, 10, 30, _MINUTE, 300, 900, 3600, 6 * 3600, SECONDS_PER_DAY, 7 * SECONDS_PER_DAY)

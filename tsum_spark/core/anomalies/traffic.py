@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from tsum_spark.core.anomalies.significance import PEER_COUNT
 from tsum_spark.core.anomalies.timeline import TimeBinAxis, Timeline
 from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_by_code
-from tsum_spark.core.explain.axes import AxisGrid, Conjunction, SearchAxis, Term, ValueTerm, build_grids
-from tsum_spark.core.tokens import TokenAxis
+from tsum_spark.core.search.axes import AxisGrid, Conjunction, SearchAxis, Term, ValueTerm, build_grids
+from tsum_spark.core.search.significance import PEER_COUNT
+from tsum_spark.core.search.tokens import TokenAxis
 
 _VISIT_SECONDS = 3600
 _MIN_CLOCK_KAPPA = 0.9

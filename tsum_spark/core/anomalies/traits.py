@@ -6,7 +6,7 @@ import numpy as np
 
 from tsum_spark.core.anomalies.traffic import Traffic, list_cells
 from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code
-from tsum_spark.core.explain.axes import Term
+from tsum_spark.core.search.axes import Term
 
 _MIN_SHARE = 0.8
 _MIN_SHARE_DIFFERENCE = 0.3

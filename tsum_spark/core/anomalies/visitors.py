@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsum_spark.core.anomalies.significance import MIN_LIFT, PEER_COUNT, compute_outlier_fence, compute_poisson_evidence
 from tsum_spark.core.anomalies.timeline import TimeBinAxis, Timeline
 from tsum_spark.core.anomalies.traffic import Candidate, Traffic, rank_cells
 from tsum_spark.core.anomalies.traits import list_shared_terms
 from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code
-from tsum_spark.core.explain.axes import RangeTerm, Term, ValueTerm, add_terms
-from tsum_spark.core.timeline import SECONDS_PER_DAY
+from tsum_spark.core.search.axes import RangeTerm, Term, ValueTerm, add_terms
+from tsum_spark.core.search.significance import MIN_LIFT, PEER_COUNT, compute_outlier_fence, compute_poisson_evidence
+from tsum_spark.core.search.time_bins import SECONDS_PER_DAY
 
 _MAX_VISITORS = 3 * PEER_COUNT
 # Sessions are short-tailed. Totals are not, since one address may serve many users.

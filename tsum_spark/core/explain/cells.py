@@ -8,7 +8,7 @@ from functools import cache, cached_property, lru_cache, reduce
 import numpy as np
 
 from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_by_code
-from tsum_spark.core.explain.axes import AxisGrid, Conjunction, RangeAxis, SearchAxis, Term, ValueTerm, build_grids
+from tsum_spark.core.search.axes import AxisGrid, Conjunction, RangeAxis, SearchAxis, Term, ValueTerm, build_grids
 
 _PREFIX_LENGTH_BITS = 3.0
 _MAJORITY_PENALTY_BITS = 2.0

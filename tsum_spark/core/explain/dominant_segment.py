@@ -10,7 +10,6 @@ from dataclasses import replace
 import numpy as np
 
 from tsum_spark.core.arrays import IntArray, sum_by_code
-from tsum_spark.core.explain.axes import ValueAxis, ValueTerm, add_terms
 from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.dispersion import estimate_noise
 from tsum_spark.core.explain.nesting import find_containing_patterns
@@ -18,6 +17,7 @@ from tsum_spark.core.explain.residual import Residue, Subgroup
 from tsum_spark.core.explain.scoring import SideSums, compute_log_likelihood_ratio
 from tsum_spark.core.explain.search import FittedCause, SearchResult
 from tsum_spark.core.explain.traits import find_traits
+from tsum_spark.core.search.axes import ValueAxis, ValueTerm, add_terms
 
 _MIN_BASELINE_SHARE = 0.35
 _MIN_CHANGE_SHARE = 0.5

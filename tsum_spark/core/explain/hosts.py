@@ -9,7 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from tsum_spark.core.arrays import FloatArray, IntArray
-from tsum_spark.core.explain.axes import (
+from tsum_spark.core.explain.residual import Residue, Subgroup
+from tsum_spark.core.explain.terms import MAX_VALUE_SET_SIZE
+from tsum_spark.core.search.axes import (
     Conjunction,
     PrefixAxis,
     RangeTerm,
@@ -20,8 +22,6 @@ from tsum_spark.core.explain.axes import (
     add_terms,
     remove_term,
 )
-from tsum_spark.core.explain.residual import Residue, Subgroup
-from tsum_spark.core.explain.terms import MAX_VALUE_SET_SIZE
 
 _MIN_COVERAGE = 0.9  # of the prefix's excess
 _MIN_HOST_EXCESS = 5.0  # in sampled rows; below it, a sample would miss some of the hosts

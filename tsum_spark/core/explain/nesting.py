@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from tsum_spark.core.explain.axes import Conjunction, add_terms
 from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.refinement import fit_pattern
 from tsum_spark.core.explain.residual import Residue, Subgroup
 from tsum_spark.core.explain.scoring import SideSums
+from tsum_spark.core.search.axes import Conjunction, add_terms
 
 MIN_CONTAINMENT_SHARE = 0.9
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsum_spark.core.explain.axes import Conjunction, PrefixAxis, RangeTerm, Term, ValueTerm
 from tsum_spark.core.explain.hosts import is_sparse_prefix
 from tsum_spark.core.explain.refinement import add_best_term
 from tsum_spark.core.explain.residual import Residue, Subgroup
 from tsum_spark.core.explain.traits import find_traits
+from tsum_spark.core.search.axes import Conjunction, PrefixAxis, RangeTerm, Term, ValueTerm
 
 MAX_VISITOR_SET_SIZE = 10_000
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from tsum_spark.core.explain.axes import Conjunction, Term, ValueTerm, add_terms, remove_term
 from tsum_spark.core.explain.residual import Residue, Subgroup
 from tsum_spark.core.explain.scoring import ReferenceRate, SideSums, compute_log_likelihood_ratio
 from tsum_spark.core.explain.terms import find_best_terms
 from tsum_spark.core.explain.value_sets import rebuild_value_sets
+from tsum_spark.core.search.axes import Conjunction, Term, ValueTerm, add_terms, remove_term
 
 _MAX_FIT_ITERATIONS = 8
 _MAX_DRIFT_SIGMAS = 2.0  # standard deviations

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray
-from tsum_spark.core.explain.axes import Conjunction, Term, ValueTerm
 from tsum_spark.core.explain.cells import CellTable, sum_by_present_code
 from tsum_spark.core.explain.dispersion import NoiseModel
 from tsum_spark.core.explain.scoring import ReferenceRate, SideSums, compute_log_likelihood_ratio
 from tsum_spark.core.explain.visitors import VisitorTable
+from tsum_spark.core.search.axes import Conjunction, Term, ValueTerm
 
 # Bits that a cause must save beyond its description; each halves the odds of a false alarm. Drift gets the
 # benefit of less doubt as a cause grows, since a large cause costs more to miss.

@@ -8,7 +8,6 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from tsum_spark.core.arrays import BoolArray
-from tsum_spark.core.explain.axes import Conjunction, Term, ValueTerm
 from tsum_spark.core.explain.candidates import find_seeds
 from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.dispersion import estimate_noise
@@ -21,6 +20,7 @@ from tsum_spark.core.explain.scoring import compute_log_likelihood_ratio
 from tsum_spark.core.explain.traits import find_traits
 from tsum_spark.core.explain.value_sets import can_merge_patterns, rebuild_value_sets
 from tsum_spark.core.explain.visitor_column import infer_visitor_column
+from tsum_spark.core.search.axes import Conjunction, Term, ValueTerm
 
 _MAX_SWEEPS = 6
 _MAX_FAILED_FITS = 12

@@ -7,10 +7,10 @@ from itertools import permutations
 import numpy as np
 
 from tsum_spark.core.arrays import BoolArray, FloatArray
-from tsum_spark.core.explain.axes import ValueTerm
 from tsum_spark.core.explain.nesting import MIN_CONTAINMENT_SHARE
 from tsum_spark.core.explain.residual import Subgroup
 from tsum_spark.core.explain.search import FittedCause
+from tsum_spark.core.search.axes import ValueTerm
 
 _Z_95 = 1.959964
 _MIN_REPLACEMENT_EXCESS_SHARE = 0.9

@@ -3,9 +3,9 @@
 import numpy as np
 
 from tsum_spark.core.arrays import FloatArray, IntArray
-from tsum_spark.core.explain.axes import PrefixAxis, RangeAxis, RangeTerm, Term, ValueTerm
 from tsum_spark.core.explain.residual import Residue
 from tsum_spark.core.explain.scoring import ReferenceRate
+from tsum_spark.core.search.axes import PrefixAxis, RangeAxis, RangeTerm, Term, ValueTerm
 
 MAX_VALUE_SET_SIZE = 200
 _COARSE_EDGE_COUNT = 32

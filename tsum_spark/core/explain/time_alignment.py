@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 
 from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray
-from tsum_spark.core.explain.axes import RangeAxis
-from tsum_spark.core.timeline import SECONDS_PER_DAY
+from tsum_spark.core.search.axes import RangeAxis
+from tsum_spark.core.search.time_bins import SECONDS_PER_DAY
 
 _ROUND_SECONDS = (
     1,

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from tsum_spark.core.anomalies.significance import compute_evidence
 from tsum_spark.core.arrays import FloatArray, sum_by_code
-from tsum_spark.core.tokens import ContainsTerm, TokenAxis
+from tsum_spark.core.search.significance import compute_evidence
+from tsum_spark.core.search.tokens import ContainsTerm, TokenAxis
 
 _MAX_TOKENS, _MAX_EXAMINED_TOKENS = 8, 64
 _MIN_ODDS_RATIO = 1.5

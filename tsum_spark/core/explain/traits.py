@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsum_spark.core.explain.axes import PrefixAxis, RangeAxis, RangeTerm, Term, ValueTerm
 from tsum_spark.core.explain.residual import Residue, Subgroup
 from tsum_spark.core.explain.terms import compute_excess_quantiles
+from tsum_spark.core.search.axes import PrefixAxis, RangeAxis, RangeTerm, Term, ValueTerm
 
 _MIN_TRAIT_EXCESS_SHARE = 0.85
 _MIN_SHARE_DIFFERENCE = 0.2  # from the share of ordinary rows

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from tsum_spark.core.explain.axes import Conjunction, ValueTerm, add_terms, remove_term
 from tsum_spark.core.explain.residual import Residue, Subgroup
 from tsum_spark.core.explain.scoring import compute_log_likelihood_ratio
 from tsum_spark.core.explain.terms import MAX_VALUE_SET_SIZE
 from tsum_spark.core.explain.traits import compute_excess_share, find_traits
+from tsum_spark.core.search.axes import Conjunction, ValueTerm, add_terms, remove_term
 
 _MEMBER_MARGIN_BITS, _DISSIMILAR_MEMBER_MARGIN_BITS = 2.0, 7.0
 _MAX_OUTSIDE_EXCESS_BITS, _MAX_OUTSIDE_EXCESS_SHARE = 8.0, 0.25

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from tsum_spark.core.arrays import BoolArray, IntArray, sum_by_code
-from tsum_spark.core.explain.axes import PrefixAxis, ValueAxis
 from tsum_spark.core.explain.cells import CellTable, hash_rows
 from tsum_spark.core.explain.visitors import VisitorColumn
+from tsum_spark.core.search.axes import PrefixAxis, ValueAxis
 
 _MIN_VISITOR_COUNT = 32  # on each side
 _MIN_TURNOVER = 0.5  # the share of each side's weight in values that the other side lacks

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_by_code
-from tsum_spark.core.explain.axes import SearchAxis, ValueAxis
 from tsum_spark.core.explain.cells import hash_rows
 from tsum_spark.core.ratio.amounts import RatioAmounts
+from tsum_spark.core.search.axes import SearchAxis, ValueAxis
 
 _MIN_TRANSIENT_SHARE = 0.25  # of the baseline's denominator, in clusters that the window lacks
 _MIN_TRANSIENT_CLUSTERS = 30

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_by_code
-from tsum_spark.core.explain.axes import AxisGrid
 from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.residual import Residue, Subgroup
 from tsum_spark.core.explain.search import FittedCause, search_causes
 from tsum_spark.core.ratio.amounts import RatioAmounts
 from tsum_spark.core.ratio.decomposition import RatioChange, choose_reference_rate, compute_effects
+from tsum_spark.core.search.axes import AxisGrid
 
 _MIN_EFFECT_SHARE = 0.02  # of the ratio
 _MIN_RATE_DIFFERENCE_SIGMAS = 3.0

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tsum_spark.core.explain.axes import Conjunction, Term, ValueAxis, ValueTerm, add_terms, remove_term
 from tsum_spark.core.explain.residual import Subgroup
 from tsum_spark.core.explain.scoring import compute_log_likelihood_ratio
 from tsum_spark.core.explain.terms import MAX_VALUE_SET_SIZE, find_best_terms
 from tsum_spark.core.ratio.rate_table import RateTable
+from tsum_spark.core.search.axes import Conjunction, Term, ValueAxis, ValueTerm, add_terms, remove_term
 
 _MAX_FIT_ITERATIONS = 8
 _MIN_UNPAID_GAIN_RATIO = 1.25

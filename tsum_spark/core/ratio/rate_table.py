@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code
-from tsum_spark.core.explain.axes import Conjunction, SearchAxis, ValueAxis
 from tsum_spark.core.explain.cells import CellTable, RowWeights, sum_by_present_code
 from tsum_spark.core.explain.dispersion import (
     DEFAULT_DRIFT,
@@ -20,6 +19,7 @@ from tsum_spark.core.explain.residual import Residue, Subgroup
 from tsum_spark.core.explain.scoring import ReferenceRate, SideSums
 from tsum_spark.core.ratio.likelihood import classify_sizes, compute_lift_gain
 from tsum_spark.core.ratio.standardization import StandardizedSide
+from tsum_spark.core.search.axes import Conjunction, SearchAxis, ValueAxis
 
 _CALIBRATION_PRIOR_EVENTS = 2.0
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code
-from tsum_spark.core.explain.axes import AxisGrid
 from tsum_spark.core.ratio.amounts import RatioAmounts
 from tsum_spark.core.ratio.clustering import Clusters, estimate_cluster_variance, estimate_event_sizes
+from tsum_spark.core.search.axes import AxisGrid
 
 _BACKFITTING_PASSES = 2
 _HETEROGENEITY_SIGMAS = 2.0

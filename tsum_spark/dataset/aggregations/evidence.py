@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from tsum_spark.core.arrays import FloatArray
-from tsum_spark.core.timeline import TimeBins
+from tsum_spark.core.search.time_bins import TimeBins
 from tsum_spark.dataset.pattern_matching import build_first_match_sql
 from tsum_spark.results.condition import JsonScalar, to_json_scalar
 from tsum_spark.spark.column_ref import ColumnRef

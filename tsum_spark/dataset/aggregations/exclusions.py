@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from tsum_spark.core.source_sizes import BINS_PER_DOUBLING
+from tsum_spark.core.visitors.source_sizes import BINS_PER_DOUBLING
 from tsum_spark.dataset.pattern_matching import build_first_match_sql
 from tsum_spark.hierarchy.networks import HOST_PREFIX_LENGTHS, Target
 from tsum_spark.hierarchy.scales import AddressScale

@@ -6,7 +6,7 @@ import numpy as np
 from pyspark.sql import functions as F
 
 from tsum_spark.core.arrays import FloatArray
-from tsum_spark.core.timeline import TimeBins
+from tsum_spark.core.search.time_bins import TimeBins
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.pattern_matching import build_first_match_sql
 from tsum_spark.spark.precomputed import select_sql

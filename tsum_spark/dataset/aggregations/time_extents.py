@@ -6,7 +6,7 @@ from datetime import datetime
 
 from pyspark.sql import functions as F
 
-from tsum_spark.core.timeline import SECONDS_PER_DAY, from_seconds, to_seconds
+from tsum_spark.core.search.time_bins import SECONDS_PER_DAY, from_seconds, to_seconds
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.hierarchy.scales import TimeScale
 from tsum_spark.spark.precomputed import select_sql

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_by_code
 from tsum_spark.core.encoding import encode_column
-from tsum_spark.core.explain.axes import SearchAxis, ValueTerm
+from tsum_spark.core.search.axes import SearchAxis, ValueTerm
 from tsum_spark.core.values import ESCAPED_BYTE
 
 # Explicit ASCII characters, so that RE2 (Arrow) and java.util.regex (Spark) split identically. Dots, hyphens and

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Mapping
 from typing import TypeVar
 
-from tsum_spark.core.anomalies.significance import compute_poisson_evidence
+from tsum_spark.core.search.significance import compute_poisson_evidence
 
 Key = TypeVar("Key", bound=Hashable)
 
