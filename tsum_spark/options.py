@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
@@ -27,6 +27,8 @@ class JobOptions(BaseModel):
     """The base of all options. Each field is a Python keyword, a flag and a config key."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    # The options that a job's `--help` lists first, in this order. All others come under "advanced options".
+    usual_options: ClassVar[tuple[str, ...]] = ()
 
     def extract(self, model: type[ModelT]) -> ModelT:
         """Return the options that `model` has too, as an instance of it."""

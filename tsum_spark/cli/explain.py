@@ -16,6 +16,8 @@ from tsum_spark.options import FlagSpec
 class ExplainArguments(ReportArguments, ExplainOptions, InputOptions):
     """What does this spike have that normal traffic has not? By default it is INPUT's strongest anomaly."""
 
+    usual_options = ("window_time", "baseline", "out", "weight", "numerator", "denominator", "outcome", "cost", "block")
+
     baseline: Annotated[Paths, FlagSpec("INPUT", "many")] = Field(
         (), description="normal traffic, if it is not in INPUT"
     )

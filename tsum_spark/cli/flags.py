@@ -1,13 +1,13 @@
 """Command-line flags, made from the fields of a job's options."""
 
 import argparse
+from collections.abc import Callable
 from typing import Any, NoReturn
 
-from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from tsum_spark.errors import InputError, redact_urls
-from tsum_spark.options import SINGULAR_FLAGS, FlagSpec
+from tsum_spark.options import SINGULAR_FLAGS, FlagSpec, JobOptions
 
 
 class CliParser(argparse.ArgumentParser):
@@ -16,21 +16,34 @@ class CliParser(argparse.ArgumentParser):
         raise InputError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
 
-def build_parser(job: str, model: type[BaseModel]) -> CliParser:
+def build_parser(job: str, model: type[JobOptions]) -> CliParser:
     """Build the parser of `job`. Absent flags stay unset, so that a config file can supply them."""
-    parser = CliParser(f"tsum-spark {job}", description=model.__doc__, argument_default=argparse.SUPPRESS)
+    fields = {field.alias or name: field for name, field in model.model_fields.items()}
+    operands = [
+        spec.metavar + "..." * (spec.arity != "one")
+        for spec in map(_get_flag_spec, fields.values())
+        if spec.positional and spec.metavar
+    ]
+    usage = f"%(prog)s {' '.join(operands)} [options]"
+    parser = CliParser(f"tsum-spark {job}", usage, model.__doc__, argument_default=argparse.SUPPRESS)
     parser.allow_abbrev = False
+    advanced = parser.add_argument_group("advanced options")
+    for key in dict.fromkeys([*model.usual_options, *fields]):
+        is_usual = key in model.usual_options or _get_flag_spec(fields[key]).positional
+        _add_flag((parser if is_usual else advanced).add_argument, key, fields[key])
     parser.add_argument("--config", metavar="FILE.toml", help="a file that holds any of these options; flags win")
-    for name, field in model.model_fields.items():
-        _add_flag(parser, field.alias or name, field)
     return parser
 
 
-def _add_flag(parser: CliParser, key: str, field: FieldInfo) -> None:
-    flag = next((item for item in field.metadata if isinstance(item, FlagSpec)), FlagSpec())
+def _get_flag_spec(field: FieldInfo) -> FlagSpec:
+    return next((item for item in field.metadata if isinstance(item, FlagSpec)), FlagSpec())
+
+
+def _add_flag(add_argument: Callable[..., object], key: str, field: FieldInfo) -> None:
+    flag = _get_flag_spec(field)
     settings: dict[str, Any] = {"help": _format_help(field)}
     if flag.positional:
-        parser.add_argument(key, metavar=flag.metavar, nargs="?" if flag.arity == "one" else "*", **settings)
+        add_argument(key, metavar=flag.metavar, nargs="?" if flag.arity == "one" else "*", **settings)
         return
     if field.annotation is bool:
         settings["action"] = argparse.BooleanOptionalAction
@@ -38,7 +51,7 @@ def _add_flag(parser: CliParser, key: str, field: FieldInfo) -> None:
         settings["metavar"] = flag.metavar
         settings |= {"one": {}, "many": {"action": "extend", "nargs": "+"}, "repeats": {"action": "append"}}[flag.arity]
     names = [name for name in (SINGULAR_FLAGS.get(key), key) if name]
-    parser.add_argument(*(f"--{name.replace('_', '-')}" for name in names), dest=key, **settings)
+    add_argument(*(f"--{name.replace('_', '-')}" for name in names), dest=key, **settings)
 
 
 def _format_help(field: FieldInfo) -> str:

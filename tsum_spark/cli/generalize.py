@@ -27,6 +27,8 @@ RELATIONS_DIRECTORY = "relations"
 class GeneralizeArguments(OutputOptions, GeneralizeOptions, InputOptions):
     """Which roll-ups of these columns are worth a look? Uses the columns of --hierarchy and --columns, or else all."""
 
+    usual_options = ("columns", "hierarchies", "out", "where", "weight")
+
     write: Annotated[Literal["top", "all"] | None, FlagSpec("top|all")] = Field(
         None, description="write the relations that are shown, or all that are ranked, as Parquet in DIR/relations"
     )

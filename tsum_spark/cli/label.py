@@ -33,6 +33,8 @@ class ResultOptions(JobOptions):
 class LabelArguments(VerbosityOptions, InputOptions, ResultOptions):
     """Which rows does each pattern hold? Counts them, and with --out writes them with each row's pattern id."""
 
+    usual_options = ("out", "where")
+
     out: Annotated[str | None, FlagSpec("PATH")] = Field(
         None, description="a new directory for the rows, or one file if the name ends in .parquet or .csv"
     )

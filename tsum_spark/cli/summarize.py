@@ -17,6 +17,8 @@ from tsum_spark.results.summary import Summary
 class SummarizeArguments(ReportArguments, SummarizeOptions, InputOptions):
     """What do these rows have in common? Prints the anomalies, and the patterns that compress the table best."""
 
+    usual_options = ("out", "where", "exclude", "weight", "cost", "block", "timezone", "verbose")
+
 
 def run(options: SummarizeArguments, spark: SparkSession) -> int:
     read = open_input(spark, options)

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterable
 
+from tsum_spark.masking import MASK, is_secret_name, mask_secrets
 from tsum_spark.report.user_agents import find_user_agent_name
 from tsum_spark.results.condition import Condition, JsonScalar
 
@@ -20,10 +21,15 @@ def escape_control_characters(text: str) -> str:
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
+def sanitize_text(text: str) -> str:
+    """Mask secrets and escape control characters. Every renderer passes all its text through this."""
+    return escape_control_characters(mask_secrets(text))
+
+
 def format_value(value: JsonScalar) -> str:
     if not isinstance(value, str):
         return "(missing)" if value is None else json.dumps(value)
-    short = _truncate_value(value)
+    short = _truncate_value(mask_secrets(value))  # truncation could cut a secret from its name
     return f'"{short}"' if not short or short != short.strip() or "," in short else short
 
 
@@ -41,6 +47,8 @@ def _compute_digest(value: str) -> str:
 def format_condition(condition: Condition) -> str:
     column, level, value = condition.column, condition.level, condition.value
     subject = column if level == column else f"{column} ({level})"
+    if is_secret_name(column) or is_secret_name(level):  # only in results of release 0.2.0 and earlier
+        return f"{subject} = {MASK}"
     if not isinstance(value, list):
         return f"{subject} {condition.op} {_format_condition_value(value)}"
     if condition.op == "range":

@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from tsum_spark.report.formatting import escape_control_characters
+from tsum_spark.report.formatting import sanitize_text
 from tsum_spark.report.view import View
 
 
@@ -20,8 +20,8 @@ def render_fragment(view: View) -> str:
     return _get_environment().get_template("result.html").render(view=view, is_whole_page=False)
 
 
-def _escape_control_characters(value: object) -> object:
-    return escape_control_characters(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+def _sanitize_value(value: object) -> object:
+    return sanitize_text(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 @cache
@@ -30,7 +30,7 @@ def _get_environment() -> Environment:
         loader=PackageLoader("tsum_spark.report"),
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=_escape_control_characters,
+        finalize=_sanitize_value,
         trim_blocks=True,
         lstrip_blocks=True,
     )

@@ -9,7 +9,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from tsum_spark.report.formatting import escape_control_characters
+from tsum_spark.report.formatting import sanitize_text
 from tsum_spark.report.view import Grid, Note, PatternCard, Section, View
 
 MAX_OUTPUT_WIDTH = 120
@@ -35,7 +35,7 @@ def render_plain_text(view: View, verbose: bool = False) -> str:
 
 
 def make_text(content: str, style: str = "") -> Text:
-    return Text(escape_control_characters(content), style=style)
+    return Text(sanitize_text(content), style=style)
 
 
 def _render_section(section: Section, verbose: bool) -> Iterator[RenderableType]:
