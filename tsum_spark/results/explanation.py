@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 from tsum_spark.results.base import Count, round_count
-from tsum_spark.results.condition import Condition
+from tsum_spark.results.condition import Condition, JsonScalar
 from tsum_spark.results.pattern import Pattern, PatternResult, Trait
 
 DEFAULT_MATERIALITY = 0.02  # the share of the window, or of a ratio, from which a cause is material
@@ -79,6 +79,30 @@ class OtherPattern:
     contribution: float = 0.0  # included in that of `rest`
 
 
+@dataclass(frozen=True, kw_only=True)
+class Mover(Contribution):
+    """One value of a column, with exact figures over all of its rows, whether or not a cause holds them.
+
+    The contributions of all of a column's values add up to `metric.change`.
+    """
+
+    column: str
+    value: JsonScalar
+    where: str
+    baseline_where: str
+    window: Count | None  # its count, sum or ratio; None for a ratio without a denominator
+    baseline: Count | None  # not scaled to the window's duration, as it is in `contribution`
+    share: float  # of the window's rows, of the magnitude of its sum, or of its denominator
+    baseline_share: float
+    deviation: float  # `contribution`, less what it would be if all values had moved in proportion
+    cost: Count | None = None
+    baseline_cost: Count | None = None
+
+    @property
+    def condition(self) -> Condition:
+        return Condition(self.column, self.column, "=", self.value)
+
+
 @dataclass(frozen=True)
 class ExplanationRemainder(Contribution):
     rows: Count
@@ -110,6 +134,7 @@ class Explanation(PatternResult):
     unlisted: int = 0  # further causes, past `max_patterns`
     opposite: int = 0  # causes in the direction that was not asked for
     other_patterns: tuple[OtherPattern, ...] = ()  # both kinds, in first-match order after `patterns`
+    movers: tuple[Mover, ...] = ()  # up to five for each column, by descending magnitude of `deviation`
     sampled: bool = False  # the search ran on a sample; the counts are exact all the same
     window_filter: str | None = None  # SQL by which a job cut each side from its input
     baseline_filter: str | None = None
