@@ -1,0 +1,1 @@
+-- Spark SQL filters over the input's own columns. Each can follow WHERE.
