@@ -24,9 +24,9 @@ from tsum_spark.core.explain.screening import (
     find_categorical_skip_reason,
     find_numeric_skip_reason,
 )
-from tsum_spark.core.explain.time_alignment import WeightedTimes, compute_edge_bits, find_time_alignments
+from tsum_spark.core.explain.time_alignment import WeightedTimes, find_time_alignments
 from tsum_spark.core.explain.token_screening import select_changed_tokens
-from tsum_spark.core.search.axes import RangeAxis, ValueAxis
+from tsum_spark.core.search.axes import RangeAxis, ValueAxis, compute_edge_bits
 from tsum_spark.core.search.tokens import build_token_axis
 from tsum_spark.dataset.term_predicates import build_prefix_axis, encode_non_null, tokenize_values
 from tsum_spark.hierarchy.graph import Graph, Level

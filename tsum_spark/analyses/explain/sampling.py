@@ -8,7 +8,7 @@ from tsum_spark.analyses.explain.options import ComparisonOptions
 from tsum_spark.analyses.explain.sample_pool import PooledSample, Stratum
 from tsum_spark.analyses.explain.sides import Sides
 from tsum_spark.core.encoding import EncodedSample
-from tsum_spark.core.visitors.weight_units import infer_event_weight
+from tsum_spark.core.visitors.weight_units import infer_observation_weights
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.preparation import sample_datasets
 from tsum_spark.dataset.sample import SamplingOptions, draw_sample
@@ -23,6 +23,7 @@ class SampledSides:
     features: list[Feature]
     pool: PooledSample
     sampling: SamplingOptions
+    time_column: str | None = None  # the one by which the sides were selected
 
     @property
     def max_density(self) -> float:
@@ -50,11 +51,12 @@ class SampledSides:
         return replace(self.pool.strata[side_index], sample=sample, density=density)
 
 
-def sample_sides(sides: Sides, options: ComparisonOptions) -> SampledSides:
+def sample_sides(sides: Sides, options: ComparisonOptions, time_column: str | None = None) -> SampledSides:
     sampling = _DEFAULT_SAMPLING.override(options.sample_rows, options.seed)
     window, baseline = sample_datasets(sides, _build_expressions, sampling)
     sides = Sides(window.dataset, baseline.dataset)
-    return SampledSides(sides, _build_features(sides), _build_pool(window.sample, baseline.sample, sides), sampling)
+    pool = _build_pool(window.sample, baseline.sample, sides)
+    return SampledSides(sides, _build_features(sides), pool, sampling, time_column)
 
 
 def _build_features(sides: Sequence[Dataset]) -> list[Feature]:
@@ -73,17 +75,6 @@ def _build_expressions(sides: Sequence[Dataset]) -> list[list[str]]:
 def _build_pool(window: EncodedSample, baseline: EncodedSample, sides: Sides) -> PooledSample:
     """Choose each side's unit from its weights, so that the search sees the same numbers in any currency."""
     is_weighted = any(side.metric.weight.attribute for side in sides)
-    if not (window.is_complete and baseline.is_complete):
-        units, are_event_counts = [_estimate_row_weight(sample, is_weighted) for sample in (window, baseline)], True
-    else:
-        row_count = sum((side.profile or side.head).row_count for side in sides)
-        event_weight = infer_event_weight(window.weights, baseline.weights, row_count) if is_weighted else 1.0
-        units, are_event_counts = [event_weight or float(window.weights.mean())] * 2, event_weight is not None
+    row_count = sum((side.profile or side.head).row_count for side in sides)
+    units, are_event_counts = infer_observation_weights([window, baseline], row_count, is_weighted)
     return PooledSample([Stratum(window, True, units[0]), Stratum(baseline, False, units[1])], are_event_counts)
-
-
-def _estimate_row_weight(sample: EncodedSample, is_weighted: bool) -> float:
-    """Sampled rows all have the same weight, except those heavy enough to be kept for certain."""
-    if not sample.is_complete:
-        return float(sample.weights.min())
-    return float(sample.weights.mean()) if is_weighted else 1.0

@@ -36,6 +36,7 @@ class SearchRound:
     features: list[Feature]
     pool: PooledSample
     max_causes: int
+    time_column: str | None = None  # the one by which the sides were selected
 
     @cached_property
     def _decoders_by_feature(self) -> list[list[TermDecoder] | str]:
@@ -51,6 +52,8 @@ class SearchRound:
         return [
             mask_skipped_bins(decoder, self._clock_changes.skipped) if isinstance(decoder, TimeDecoder) else decoder
             for decoder in decoders
+            # Another time column's spans differ from the sides', so aligning them would invent causes.
+            if not isinstance(decoder, TimeDecoder) or self.time_column in (None, decoder.axis.column)
         ]
 
     @cached_property
@@ -120,7 +123,7 @@ class SearchRound:
 def run_search_rounds(sampled: SampledSides, max_causes: int) -> SearchRound:
     """Search once and, if both sides were sampled, again with more rows near small causes. Return the last round."""
     log_step("Searching for causes")
-    first = SearchRound(sampled.sides, sampled.features, sampled.pool, max_causes)
+    first = SearchRound(sampled.sides, sampled.features, sampled.pool, max_causes, sampled.time_column)
     # Evidence is bounded by the scarcer side, so a side that is whole already leaves nothing to gain.
     density = min(sampled.max_density, _MAX_RESAMPLE_DENSITY)
     if first.search_result is None or density < _MIN_RESAMPLE_DENSITY:

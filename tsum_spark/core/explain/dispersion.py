@@ -7,8 +7,9 @@ import numpy as np
 
 from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code
 from tsum_spark.core.explain.cells import CellTable, hash_rows, sum_by_present_code
-from tsum_spark.core.explain.visitors import VisitorColumn, VisitorTable
+from tsum_spark.core.explain.visitors import VisitorTable
 from tsum_spark.core.search.axes import AxisGrid, ValueAxis
+from tsum_spark.core.visitors.identification import VisitorColumn
 
 # Standard deviations of a value's log lift.
 _DRIFT_CANDIDATES = np.geomspace(0.025, 0.6, 32)

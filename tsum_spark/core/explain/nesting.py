@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from tsum_spark.core.explain.cells import CellTable
-from tsum_spark.core.explain.refinement import fit_pattern
+from tsum_spark.core.explain.refinement import fit_cause
 from tsum_spark.core.explain.residual import Residue, Subgroup
 from tsum_spark.core.explain.scoring import SideSums
 from tsum_spark.core.search.axes import Conjunction, add_terms
@@ -27,7 +27,7 @@ def find_nested_cause(residue: Residue, cause: Subgroup, seeds: list[Subgroup]) 
     within = replace(residue, unexplained=cells.match_pattern(cause.pattern, residue.unexplained))
     for seed in seeds:
         if within.unexplained[seed.rows].mean() >= MIN_CONTAINMENT_SHARE and _is_hot_spot(cells, seed, cause):
-            fitted = fit_pattern(within, within.select_group(seed.pattern)).pattern
+            fitted = fit_cause(within, within.select_group(seed.pattern)).pattern
             inherited = (term for term in cause.pattern if not cells.get_columns((term,)) & cells.get_columns(fitted))
             hot_spot = residue.select_group(add_terms(fitted, *inherited))
             return (

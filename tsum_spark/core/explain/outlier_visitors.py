@@ -6,10 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsum_spark.core.explain.hosts import is_sparse_prefix
-from tsum_spark.core.explain.refinement import add_best_term
+from tsum_spark.core.explain.refinement import CountScorer
 from tsum_spark.core.explain.residual import Residue, Subgroup
 from tsum_spark.core.explain.traits import find_traits
 from tsum_spark.core.search.axes import Conjunction, PrefixAxis, RangeTerm, Term, ValueTerm
+from tsum_spark.core.search.fitting import add_best_term
 
 MAX_VISITOR_SET_SIZE = 10_000
 
@@ -26,7 +27,7 @@ def find_outlier_patterns(residue: Residue) -> list[Conjunction]:
         for members in _split_by_traits(residue, visitors.column.axis, named):
             group = residue.select_group((ValueTerm(visitors.column.axis, tuple(sorted(members))),))
             if len(members) > _MAX_SMALL_GROUP_SIZE or residue.compute_row_margin_bits(group) > 0:
-                patterns.append(add_best_term(residue, group, allow_sets=False).pattern)
+                patterns.append(add_best_term(CountScorer(residue), group).pattern)
     return patterns
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from tsum_spark.core.arrays import BoolArray
 from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.search import SearchResult
-from tsum_spark.core.explain.traits import round_range_outward
 from tsum_spark.core.search.axes import Conjunction, RangeAxis, RangeTerm, ValueTerm, add_terms, remove_term
+from tsum_spark.core.search.traits import round_range_outward
 
 _MAX_COMPOUND_REGIONS = 10
 _MAX_RESAMPLE_EVENTS = 1000

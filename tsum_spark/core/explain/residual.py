@@ -7,11 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray
-from tsum_spark.core.explain.cells import CellTable, sum_by_present_code
+from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.dispersion import NoiseModel
 from tsum_spark.core.explain.scoring import ReferenceRate, SideSums, compute_log_likelihood_ratio
 from tsum_spark.core.explain.visitors import VisitorTable
 from tsum_spark.core.search.axes import Conjunction, Term, ValueTerm
+from tsum_spark.core.search.contrast import Contrast
+from tsum_spark.core.search.traits import find_traits
 
 # Bits that a cause must save beyond its description; each halves the odds of a false alarm. Drift gets the
 # benefit of less doubt as a cause grows, since a large cause costs more to miss.
@@ -80,12 +82,15 @@ class Residue:
         unit = float(self.noise.variance[rows].sum()) / inside.pooled if len(rows) else self.unit
         return Subgroup(pattern, rows, inside, self.totals.subtract(inside), unit)
 
+    def build_contrast(self, reference: ReferenceRate) -> Contrast:
+        return Contrast(self.cells, self.cells.window, self.cells.baseline, reference)
+
+    def find_traits(self, group: Subgroup) -> dict[Term, float]:
+        return find_traits(self.build_contrast(group.reference), group.pattern, group.rows)
+
     def sum_by_axis(self, axis: int, rows: IntArray) -> tuple[IntArray, FloatArray, FloatArray]:
         """The codes that these rows have, and the window's and the baseline's weight in each."""
-        cells = self.cells
-        codes, (window, baseline) = sum_by_present_code(
-            cells.axes[axis].codes[rows], cells.axes[axis].size, cells.window[rows], cells.baseline[rows]
-        )
+        codes, (window, baseline) = self.cells.sum_by_axis(axis, rows, self.cells.window, self.cells.baseline)
         return codes, window, baseline
 
     def compute_drift(self, pattern: Conjunction) -> float:

@@ -14,13 +14,13 @@ from tsum_spark.core.explain.dispersion import estimate_noise
 from tsum_spark.core.explain.hosts import narrow_to_hosts
 from tsum_spark.core.explain.nesting import find_containing_patterns, find_nested_cause, is_significant_within
 from tsum_spark.core.explain.outlier_visitors import find_outlier_patterns, may_be_outlier_fragment
-from tsum_spark.core.explain.refinement import fit_pattern
+from tsum_spark.core.explain.refinement import fit_cause
 from tsum_spark.core.explain.residual import Residue, Subgroup
 from tsum_spark.core.explain.scoring import compute_log_likelihood_ratio
 from tsum_spark.core.explain.traits import find_traits
 from tsum_spark.core.explain.value_sets import can_merge_patterns, rebuild_value_sets
-from tsum_spark.core.explain.visitor_column import infer_visitor_column
 from tsum_spark.core.search.axes import Conjunction, Term, ValueTerm
+from tsum_spark.core.visitors.identification import find_visitor_column
 
 _MAX_SWEEPS = 6
 _MAX_FAILED_FITS = 12
@@ -60,7 +60,7 @@ def search_causes(cells: CellTable, max_causes: int, thorough: bool = True) -> S
         max_causes: The number of causes at which the search stops.
         thorough: Whether seeds also come from crosstabs, which find small causes made of common values.
     """
-    noise = estimate_noise(cells, np.arange(len(cells)), infer_visitor_column(cells))
+    noise = estimate_noise(cells, np.arange(len(cells)), find_visitor_column(cells.axes, cells.window, cells.baseline))
     residue = Residue(cells, np.ones(len(cells), bool), noise)
     causes, near_misses, residue = _run_sweeps(residue, {}, max_causes, thorough)
     if (with_outliers := _add_outlier_causes(residue, causes)) != causes:
@@ -152,7 +152,7 @@ def _fit_seeds(residue: Residue, seeds: list[Subgroup], max_causes: int) -> tupl
     queue = _prioritize_seeds(residue, seeds)
     while queue and len(causes) < max_causes and len(failed) < _MAX_FAILED_FITS:
         seed = queue.pop()
-        fitted = fit_pattern(residue, seed)
+        fitted = fit_cause(residue, seed)
         if not _is_cause(residue, fitted, seed.pattern):
             failed.append(fitted)
             continue
@@ -211,7 +211,7 @@ def _refit_causes(residue: Residue, causes: SeedByCause) -> SeedByCause:
             container_sums = outer.select_group(containers[0]).inside
             is_significant = len(containers) == 1 and is_significant_within(restored, group, container_sums)
         else:
-            group = fit_pattern(restored, group)
+            group = fit_cause(restored, group)
             is_significant = _is_cause(restored, group, seed)
         del kept[pattern]
         if is_significant:

@@ -6,28 +6,17 @@ from typing import Literal
 import numpy as np
 
 from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray
-from tsum_spark.core.search.axes import RangeAxis
-from tsum_spark.core.search.time_bins import SECONDS_PER_DAY
-
-_ROUND_SECONDS = (
-    1,
-    5,
-    10,
-    30,
-    60,
-    300,
-    900,
-    1800,
-    3600,
-    6 * 3600,
+from tsum_spark.core.search.axes import RangeAxis, compute_edge_bits
+from tsum_spark.core.search.time_bins import (
+    OUTLIER_ROW_SHARE,
     SECONDS_PER_DAY,
-    7 * SECONDS_PER_DAY,
-    28 * SECONDS_PER_DAY,
-    364 * SECONDS_PER_DAY,
-    3640 * SECONDS_PER_DAY,
+    TIME_STEPS,
+    choose_time_step,
+    compute_roundness,
+    infer_resolution,
 )
+
 _MAX_TIME_BINS = 9000
-_OUTLIER_ROW_SHARE = 0.002  # of a side's rows may lie far from the others without counting towards its period
 _MIN_INTERVAL_OVERLAP_SHARE = 0.8
 _MIN_DAILY_MATCH_SHARE = 0.95
 
@@ -91,9 +80,8 @@ class TimeAlignment:
 
     def build_axis(self, column: str, codes: IntArray) -> TimeAxis:
         edges = self.window.start + np.arange(self.bin_count + 1) * self.step
-        roundness = sum(edges % unit == 0 for unit in _ROUND_SECONDS if unit <= SECONDS_PER_DAY)
         return TimeAxis(
-            column, codes, self.bin_count + 1, compute_edge_bits(np.asarray(roundness)), self.kind == "cycle"
+            column, codes, self.bin_count + 1, compute_edge_bits(compute_roundness(edges)), self.kind == "cycle"
         )
 
     def get_window_offset(self, code: int) -> int:
@@ -109,9 +97,9 @@ def find_time_alignments(window: WeightedTimes, baseline: WeightedTimes) -> list
     """The ways in which the sides' times can be compared: none, if the window is one instant."""
     if not (len(window.seconds) and len(baseline.seconds)):
         return []
-    resolution = _infer_resolution(np.concatenate([window.seconds, baseline.seconds]))
+    resolution = infer_resolution(np.concatenate([window.seconds, baseline.seconds]))
     window_interval, baseline_interval = _infer_interval(window, resolution), _infer_interval(baseline, resolution)
-    step = _choose_bin_seconds(window_interval.length, resolution)
+    step = choose_time_step(window_interval.length, _MAX_TIME_BINS, resolution)
     if window_interval.length <= step:
         return []
     whole_days = min(window_interval.length, baseline_interval.length) > SECONDS_PER_DAY > resolution
@@ -121,7 +109,7 @@ def find_time_alignments(window: WeightedTimes, baseline: WeightedTimes) -> list
                 "cycle",
                 EpochInterval(0, SECONDS_PER_DAY),
                 EpochInterval(0, SECONDS_PER_DAY),
-                _choose_bin_seconds(SECONDS_PER_DAY, resolution),
+                choose_time_step(SECONDS_PER_DAY, _MAX_TIME_BINS, resolution),
             )
         ]
         if whole_days
@@ -154,14 +142,6 @@ def find_time_alignments(window: WeightedTimes, baseline: WeightedTimes) -> list
     )
 
 
-def compute_edge_bits(roundness: IntArray) -> FloatArray:
-    """Naming an edge costs as much as picking it from all that are at least as round. The two ends are roundest."""
-    roundness = roundness.copy()
-    roundness[[0, -1]] = roundness.max() + 1
-    at_least_as_round = len(roundness) - np.sort(roundness).searchsorted(roundness)
-    return np.append(np.inf, np.log2(at_least_as_round))
-
-
 def _count_matching_days(window: EpochInterval, baseline: WeightedTimes) -> int:
     """On how many days the baseline has rows, if it keeps to the window's time of day and covers it. Otherwise 0."""
     days, offsets = np.divmod(baseline.seconds - window.start, SECONDS_PER_DAY)
@@ -169,7 +149,7 @@ def _count_matching_days(window: EpochInterval, baseline: WeightedTimes) -> int:
     if baseline.compute_share(within) < _MIN_DAILY_MATCH_SHARE:
         return 0
     folded = WeightedTimes(offsets[within], baseline.weights[within])
-    if _infer_interval(folded, _infer_resolution(folded.seconds)).length < _MIN_INTERVAL_OVERLAP_SHARE * window.length:
+    if _infer_interval(folded, infer_resolution(folded.seconds)).length < _MIN_INTERVAL_OVERLAP_SHARE * window.length:
         return 0
     return _count_populated_parts(days[within], folded.weights)
 
@@ -177,34 +157,22 @@ def _count_matching_days(window: EpochInterval, baseline: WeightedTimes) -> int:
 def _count_populated_parts(parts: IntArray, weights: FloatArray) -> int:
     """How many of the parts have more than stray rows."""
     sums = np.bincount(np.unique(parts, return_inverse=True)[1], weights)
-    return int(np.count_nonzero(sums > _OUTLIER_ROW_SHARE * sums.max()))
-
-
-def _infer_resolution(seconds: IntArray) -> int:
-    """The times' resolution: logs may be cut to the minute, the hour or the day."""
-    common = int(np.gcd.reduce(seconds))
-    return max(unit for unit in _ROUND_SECONDS if unit <= SECONDS_PER_DAY and common % unit == 0)
-
-
-def _choose_bin_seconds(length: int, resolution: int) -> int:
-    return next(
-        (unit for unit in _ROUND_SECONDS if unit >= resolution and length <= unit * _MAX_TIME_BINS), _ROUND_SECONDS[-1]
-    )
+    return int(np.count_nonzero(sums > OUTLIER_ROW_SHARE * sums.max()))
 
 
 def _infer_interval(times: WeightedTimes, resolution: int) -> EpochInterval:
     """The round period that a side was most likely cut to."""
     ordered = np.sort(times.seconds)
-    outlier_count = int(len(ordered) * _OUTLIER_ROW_SHARE)
+    outlier_count = int(len(ordered) * OUTLIER_ROW_SHARE)
     low, high = int(ordered[outlier_count]), int(ordered[-1 - outlier_count])
     near = ordered[(ordered >= 2 * low - high) & (ordered <= 2 * high - low)]
     start, end = int(near[0]), int(near[-1]) + resolution
     # Few rows leave wider gaps at the ends.
     slack = (end - start) * max(0.05, min(6 / len(near), 1))
-    periods = [_round_interval(start, end, unit) for unit in _ROUND_SECONDS if resolution <= unit <= SECONDS_PER_DAY]
+    periods = [_round_interval(start, end, unit) for unit in TIME_STEPS if resolution <= unit <= SECONDS_PER_DAY]
     roundest = [period for period in periods if period.length <= end - start + slack][-1]
     return _round_interval(
-        roundest.start, roundest.start + roundest.length, _choose_bin_seconds(roundest.length, resolution)
+        roundest.start, roundest.start + roundest.length, choose_time_step(roundest.length, _MAX_TIME_BINS, resolution)
     )
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from tsum_spark.core.explain.residual import Residue, Subgroup
 from tsum_spark.core.explain.scoring import compute_log_likelihood_ratio
 from tsum_spark.core.explain.terms import MAX_VALUE_SET_SIZE
-from tsum_spark.core.explain.traits import compute_excess_share, find_traits
+from tsum_spark.core.explain.traits import find_traits
 from tsum_spark.core.search.axes import Conjunction, ValueTerm, add_terms, remove_term
+from tsum_spark.core.search.traits import compute_excess_share
 
 _MEMBER_MARGIN_BITS, _DISSIMILAR_MEMBER_MARGIN_BITS = 2.0, 7.0
 _MAX_OUTSIDE_EXCESS_BITS, _MAX_OUTSIDE_EXCESS_SHARE = 8.0, 0.25
@@ -92,7 +93,10 @@ def _has_matching_traits(residue: Residue, leader: Subgroup, member: Subgroup, t
         > _MAX_OUTSIDE_EXCESS_BITS
     ):
         return False
-    return all(compute_excess_share(residue, leader, trait) > 0.5 for trait in find_traits(residue, member))
+    return all(
+        compute_excess_share(residue.build_contrast(leader.reference), leader.rows, trait) > 0.5
+        for trait in find_traits(residue, member)
+    )
 
 
 def _has_similar_size(leader: Subgroup, member: Subgroup) -> bool:

@@ -8,8 +8,9 @@ import numpy as np
 from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code
 from tsum_spark.core.explain.cells import CellTable, sum_by_present_code
 from tsum_spark.core.explain.scoring import SideSums, compute_log_likelihood_ratio
-from tsum_spark.core.explain.size_outliers import SizeDistribution, find_outlier_groups
 from tsum_spark.core.explain.time_alignment import TimeAxis
+from tsum_spark.core.visitors.identification import VisitorColumn
+from tsum_spark.core.visitors.size_outliers import SizeDistribution, find_outlier_groups
 
 _MAX_QUARTILE_ERROR = 2.0  # the lower quartile of small counts is coarse
 _MIN_OUTLIER_COVERAGE = 0.8
@@ -19,15 +20,6 @@ _MIN_REFERENCE_COUNT = 8
 _MIN_SIZE = 1e-6
 _STEADY_RATIO = 1.25
 _SAMPLING_SIGMAS = 2.5
-
-
-@dataclass(frozen=True, eq=False)
-class VisitorColumn:
-    """The visitor of each cell."""
-
-    axis: int | None  # the axis whose values name the visitors; None if only a combination of columns does
-    codes: IntArray
-    named_size: int  # the codes below it are those of `axis`; each later one is a cell whose visitor is unknown
 
 
 @dataclass(frozen=True, eq=False)

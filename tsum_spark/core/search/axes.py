@@ -1,5 +1,6 @@
 """Axes, which are the coded views of a column that a search can cut, and terms, which select codes on one axis."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -27,6 +28,7 @@ class ValueAxis(SearchAxis):
     """A column's own values, or one level of its hierarchy."""
 
     is_host: bool = False  # the values are whole addresses, which the column's prefix axes generalize
+    is_visitor_id: bool = False  # the column's name says that it identifies visitors
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,3 +139,20 @@ def build_grids(index: int, axis: SearchAxis) -> list[AxisGrid]:
         return [AxisGrid(index, axis)]
     starts = (np.union1d([0, 1, axis.size], grid_cuts) for grid_cuts in cuts)
     return [AxisGrid(index, axis, edges) for edges in {len(edges): edges for edges in starts}.values()]
+
+
+def hash_rows(axes: Sequence[SearchAxis]) -> IntArray:
+    """A hash of each row's codes."""
+    hashes = np.zeros(len(axes[0].codes), np.uint64)
+    for axis in axes:
+        hashes = (hashes + axis.codes.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(29)
+    return np.asarray(hashes >> np.uint64(1), np.int64)
+
+
+def compute_edge_bits(roundness: IntArray) -> FloatArray:
+    """Naming an edge costs as much as picking it from all that are at least as round. The two ends are roundest."""
+    roundness = roundness.copy()
+    roundness[[0, -1]] = roundness.max() + 1
+    at_least_as_round = len(roundness) - np.sort(roundness).searchsorted(roundness)
+    return np.append(np.inf, np.log2(at_least_as_round))

@@ -1,4 +1,4 @@
-"""The two tests of the anomaly search: association in a 2x2 table, and outliers in a heavy tail."""
+"""The G-test, in bits: for a 2x2 table, for a Poisson count, and for a table whose odds ratio drifts."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +10,16 @@ MIN_LIFT = 3.0
 PEER_COUNT = 40
 _MIN_PEER_COUNT = 8
 _TINY = 1e-12
+# How much of a difference is put down to drift: finely spaced at both ends, where the best choice tends to lie.
+_DRIFT_FRACTIONS = np.append(0, 1 / (1 + np.exp(-np.linspace(-9, 12, 85))))[:, None]
+_CONTINGENCY_SIGNS = np.array([1, -1, -1, 1])
+
+
+def compute_g_bits(observed: ArrayLike, expected: ArrayLike) -> FloatArray:
+    """Return each cell's term of the G statistic. If the totals agree, their sum is the log-likelihood ratio."""
+    counts = np.maximum(observed, _TINY)
+    bits: FloatArray = counts * np.log2(counts / np.maximum(expected, _TINY))
+    return bits
 
 
 def compute_evidence(
@@ -30,16 +40,36 @@ def compute_evidence(
     cells = (inside, 1), (outside, -1), (column - inside, -1), (np.subtract(total_outside, outside), 1)
     bits: FloatArray = np.zeros_like(excess)
     for count, sign in cells:
-        observed = np.maximum(count, _TINY)
-        bits = bits + observed * np.log2(observed / np.maximum(observed - sign * excess, _TINY))
+        bits = bits + compute_g_bits(count, count - sign * excess)
     return bits
+
+
+def compute_drift_evidence(
+    inside: tuple[float, float], outside: tuple[float, float], unit: float, drift: float
+) -> float:
+    """Return the bits saved by two rates in place of one, when their log ratio varies by `drift` with no cause at all.
+
+    Without drift this is the two-sided test of a 2x2 table, in which `unit` is one event. With it, the table may first
+    move towards what was observed, at the price that a normal distribution sets, so no volume of rows makes an
+    ordinary movement significant.
+    """
+    first_total, second_total = inside[0] + outside[0], inside[1] + outside[1]
+    if not (sum(inside) and sum(outside) and first_total and second_total):
+        return 0.0
+    observed = np.array([*inside, *outside])
+    excess = inside[0] - sum(inside) * first_total / (first_total + second_total)
+    fitted = observed - (1 - (_DRIFT_FRACTIONS if drift else _DRIFT_FRACTIONS[:1])) * excess * _CONTINGENCY_SIGNS
+    bits = compute_g_bits(observed, fitted).sum(axis=1) / unit
+    if drift:
+        bits += (np.log(np.maximum(fitted, _TINY)) @ _CONTINGENCY_SIGNS / drift) ** 2 / 2 / np.log(2)
+    return float(bits.min())
 
 
 def compute_poisson_evidence(observed: float, expected: float) -> float:
     """Return the log-likelihood ratio, in bits, against a Poisson mean of at most `expected`."""
     if observed <= expected:
         return 0.0
-    return float((observed * np.log(observed / max(expected, _TINY)) - observed + expected) / np.log(2))
+    return float(compute_g_bits(observed, expected) - (observed - expected) / np.log(2))
 
 
 def compute_outlier_fence(sizes: FloatArray, spread_count: float, min_ratio: float, max_ratio: float = np.inf) -> float:

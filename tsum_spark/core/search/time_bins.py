@@ -5,14 +5,16 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from tsum_spark.core.arrays import FloatArray
+from tsum_spark.core.arrays import FloatArray, IntArray
 
 SECONDS_PER_DAY = 86_400
 EPOCH = datetime(1970, 1, 1)
 MAX_TIME_BINS = 96
 
-_ROUND_BIN_SECONDS = (1, 5, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, SECONDS_PER_DAY)
-_OUTLIER_ROW_SHARE = 0.002
+# Each divides the next, so that an edge of a coarse step is an edge of every finer one.
+_DAILY_STEPS = (1, 5, 10, 30, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, SECONDS_PER_DAY)
+TIME_STEPS = (*_DAILY_STEPS, *(days * SECONDS_PER_DAY for days in (7, 28, 364, 3640)))
+OUTLIER_ROW_SHARE = 0.002  # of the rows may have stray times, such as 1970, without counting towards a period
 
 
 @dataclass(frozen=True)
@@ -28,18 +30,33 @@ class TimeBins:
         return self.start + self.size * self.count
 
 
+def infer_resolution(seconds: IntArray) -> int:
+    """Return the resolution of the times: logs may be cut to the minute, the hour or the day."""
+    divisor = int(np.gcd.reduce(seconds))
+    return max(step for step in _DAILY_STEPS if divisor % step == 0)
+
+
+def choose_time_step(length: int, max_bins: int, resolution: int = 1) -> int:
+    """Return the finest step, from `resolution` up, that cuts `length` seconds into at most `max_bins` bins."""
+    return next((step for step in TIME_STEPS if step >= resolution and length <= step * max_bins), TIME_STEPS[-1])
+
+
+def compute_roundness(seconds: IntArray) -> IntArray:
+    """Count the steps of up to a day that divide each time."""
+    return np.asarray(sum(seconds % step == 0 for step in _DAILY_STEPS))
+
+
 def choose_time_bins(first: int, last: int) -> TimeBins:
     days = (last - first) // (SECONDS_PER_DAY * (MAX_TIME_BINS - 2)) + 1
-    size = next(
-        (size for size in _ROUND_BIN_SECONDS if last // size - first // size < MAX_TIME_BINS), days * SECONDS_PER_DAY
-    )
+    sizes = sorted(size for step in _DAILY_STEPS for size in (step, 2 * step) if size <= SECONDS_PER_DAY)
+    size = next((size for size in sizes if last // size - first // size < MAX_TIME_BINS), days * SECONDS_PER_DAY)
     return TimeBins(first // size * size, size, last // size - first // size + 1)
 
 
 def refine_time_bins(steps: TimeBins, rows: FloatArray) -> TimeBins | None:
     """Finer steps, if a few stray times such as 1970 squeeze nearly all rows into a corner."""
     share = np.cumsum(rows) / rows.sum()
-    first, last = (int(index) for index in np.searchsorted(share, [_OUTLIER_ROW_SHARE, 1 - _OUTLIER_ROW_SHARE]))
+    first, last = (int(index) for index in np.searchsorted(share, [OUTLIER_ROW_SHARE, 1 - OUTLIER_ROW_SHARE]))
     if last - first >= steps.count // 8 or steps.size < 3600:
         return None
     return choose_time_bins(steps.start + first * steps.size, steps.start + (last + 1) * steps.size - 1)

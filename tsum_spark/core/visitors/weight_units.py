@@ -1,16 +1,46 @@
 """The weight of one event, inferred from the weights themselves, so that no result depends on their unit."""
 
 from collections import Counter
+from collections.abc import Sequence
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
 from tsum_spark.core.arrays import FloatArray
+from tsum_spark.core.encoding import EncodedSample
 
 _MAX_MULTIPLE = 100_000  # of the quantum, for the smallest weight; past it, the weights are continuous
 _ABSOLUTE_TOLERANCE, _RELATIVE_TOLERANCE = 1e-7, 1e-11  # the rounding error of sums of decimal fractions
 _MAX_ROUNDED_ROWS = 64
 _ROUNDED_EVENTS_PER_QUANTUM = 100
+
+
+class ObservationWeights(NamedTuple):
+    units: list[float]  # for each sample, the table's weight that counts as one observation
+    are_event_counts: bool  # those observations vary by chance at least as a Poisson process does
+
+
+def infer_observation_weights(
+    samples: Sequence[EncodedSample], row_count: int, is_weighted: bool
+) -> ObservationWeights:
+    """Return the weight of one sampled row or, if all `samples` are complete, of one event.
+
+    Args:
+        samples: One table, or the sides of a comparison.
+        row_count: The number of rows of all the tables before equal rows were merged.
+        is_weighted: Whether the weights are sums of a column, rather than numbers of rows.
+    """
+    if is_weighted and all(sample.is_complete for sample in samples):
+        first, *others = (sample.weights for sample in samples)
+        event_weight = infer_event_weight(first, np.concatenate([first[:0], *others]), row_count)
+        return ObservationWeights([event_weight or float(first.mean())] * len(samples), event_weight is not None)
+    # Sampled rows all have the same weight, except those heavy enough to be kept for certain.
+    units = [
+        (float(sample.weights.mean()) if is_weighted else 1.0) if sample.is_complete else float(sample.weights.min())
+        for sample in samples
+    ]
+    return ObservationWeights(units, True)
 
 
 def find_quantum(weights: FloatArray) -> float | None:

@@ -1,0 +1,34 @@
+"""Columns that the time determines, such as a weekday, a month or a partition. Each of their values comes and goes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tsum_spark.core.arrays import IntArray
+from tsum_spark.core.search.axes import SearchAxis
+
+_MIN_KAPPA = 0.9  # below 1, as a partition has some late rows
+
+
+def find_clock_columns(axes: Sequence[SearchAxis], times: IntArray, visitors: IntArray | None = None) -> set[str]:
+    """Return the columns whose value is nearly always that of another visitor's row at about the same time.
+
+    The measure is Cohen's kappa between such pairs of rows.
+
+    Args:
+        axes: The coded columns.
+        times: Each row's rank in time, from 1; 0 where it is unknown.
+        visitors: Each row's visitor, if known.
+    """
+    # Equal times are shuffled, since rows that are sorted by value agree with their neighbours in any column.
+    order = np.random.default_rng(0).permutation(np.flatnonzero(times))
+    order = order[np.argsort(times[order], kind="stable")]
+    rows, next_rows = order[:-1], order[1:]
+    is_independent = np.ones(len(rows), bool) if visitors is None else visitors[rows] != visitors[next_rows]
+    rows, next_rows = rows[is_independent], next_rows[is_independent]
+    columns = set()
+    for axis in axes if len(rows) else ():
+        shares = np.bincount(axis.codes[rows]) / len(rows)
+        if np.mean(axis.codes[rows] != axis.codes[next_rows]) < (1 - _MIN_KAPPA) * (1 - shares @ shares - 1e-9):
+            columns.add(axis.column)
+    return columns

@@ -1,0 +1,123 @@
+"""The best single condition on one axis: a value or a set, any range, or a prefix of any length."""
+
+import numpy as np
+
+from tsum_spark.core.arrays import FloatArray, IntArray, accumulate
+from tsum_spark.core.search.axes import PrefixAxis, RangeAxis, RangeTerm, Term
+from tsum_spark.core.search.contrast import Contrast, ReferenceRate
+from tsum_spark.core.search.tokens import TokenAxis
+from tsum_spark.core.search.value_sets import MemberTest, grow_value_set, rank_values
+
+_COARSE_EDGE_COUNT = 32
+_ROTATION_COUNT = 48
+_GAIN_TOLERANCE_SHARE, _GAIN_TOLERANCE_BITS = 0.005, 4.0
+_MAX_TRIMMED_GAIN_BITS = 12.0  # an end of a range that saves no more could not be a cause of its own
+
+
+def find_best_terms(
+    contrast: Contrast, index: int, context: IntArray, focus: IntArray, is_member: MemberTest | None = None
+) -> list[Term]:
+    """Return the conditions on one axis that pick out, from the rows of `context`, the excess of the rows of `focus`.
+
+    On an axis of values these are the strongest value and, if `is_member` accepts others, their set.
+    """
+    table, reference, axis = contrast.table, contrast.reference, contrast.table.axes[index]
+    if not isinstance(axis, PrefixAxis | RangeAxis):
+        ranked = rank_values(contrast, index, focus)
+        terms: list[Term] = [table.make_value_term(index, code) for code in ranked[:1]]
+        if len(ranked) > 1 and not isinstance(axis, TokenAxis):
+            terms.append(grow_value_set(index, ranked, is_member))
+        return list(dict.fromkeys(terms))
+    codes, observed, control = contrast.sum_by_axis(index, focus)
+    excess = reference.compute_excess(observed, control)
+    if excess.sum() <= 0:
+        return []
+    if isinstance(axis, PrefixAxis):
+        [middle] = compute_excess_quantiles(codes, excess, [0.5])
+        return [_find_best_prefix(contrast, index, axis.find_enclosing_prefixes(middle), context)]
+    hints = compute_excess_quantiles(codes, np.maximum(excess, 0), np.linspace(0, 1, _COARSE_EDGE_COUNT))
+    return [_find_best_range(axis, index, contrast.sum_by_axis(index, context), hints, reference)]
+
+
+def compute_excess_quantiles(codes: IntArray, excess: FloatArray, shares: FloatArray | list[float]) -> list[int]:
+    """Return the first code at which the cumulative excess reaches each of `shares`."""
+    cumulative = np.cumsum(excess)
+    indexes = np.maximum.accumulate(cumulative).searchsorted(np.multiply(shares, cumulative[-1]))
+    return [int(code) for code in codes[np.minimum(indexes, len(codes) - 1)]]
+
+
+def _find_best_prefix(
+    contrast: Contrast, index: int, nested: tuple[IntArray, IntArray], context: IntArray
+) -> RangeTerm:
+    """The longest prefix that gains about as much as any: a wider one can always take in a stray row or two."""
+    lows, highs = nested
+    codes, observed, control = contrast.sum_by_axis(index, context)
+    starts, ends = codes.searchsorted(lows), codes.searchsorted(highs)
+    sums = (cumulative[ends] - cumulative[starts] for cumulative in map(accumulate, (observed, control)))
+    gains = contrast.reference.compute_gain(*sums)
+    best = int(np.argmax(gains >= gains.max() * (1 - _GAIN_TOLERANCE_SHARE) - _GAIN_TOLERANCE_BITS))
+    return RangeTerm(index, int(lows[best]), int(highs[best]))
+
+
+def _find_best_range(
+    axis: RangeAxis,
+    index: int,
+    split: tuple[IntArray, FloatArray, FloatArray],
+    hints: list[int],
+    reference: ReferenceRate,
+) -> RangeTerm:
+    """All pairs of some rough edges, then each end in turn among all edges. Round edges cost less to name."""
+    bins = axis.size - 1
+    observed, control = (np.bincount(split[0] - 1, side, bins) for side in split[1:])
+    rotation = _choose_rotation(reference.compute_excess(observed, control)) if axis.circular else 0
+    cumulative = [accumulate(np.roll(side, -rotation)) for side in (observed, control)]
+    bits = axis.edge_bits[(np.arange(bins + 1) + rotation) % bins + 1] if rotation else axis.edge_bits[1:]
+
+    def select_best_bounds(lows: IntArray, highs: IntArray) -> tuple[int, int]:
+        lows, highs = np.broadcast_arrays(lows, highs)
+        net_gains = (
+            reference.compute_gain(*(side[highs] - side[lows] for side in cumulative)) - bits[lows] - bits[highs]
+        )
+        return int(lows[np.argmax(net_gains)]), int(highs[np.argmax(net_gains)])
+
+    near = (np.array(hints) - 1 - rotation) % bins
+    rough = np.unique(np.concatenate([near, near + 1, np.linspace(0, bins, _COARSE_EDGE_COUNT).astype(np.intp)]))
+    low, high = select_best_bounds(*(rough[ends] for ends in np.triu_indices(len(rough), 1)))
+    low, high = select_best_bounds(np.arange(high), np.array(high))
+    low, high = select_best_bounds(np.array(low), np.arange(low + 1, bins + 1))
+    if high - low < bins:
+        low, high = _trim_range(cumulative, bits, low, high, reference)
+    if high - low == bins:
+        return RangeTerm(index, 1, axis.size)
+    return RangeTerm(index, (low + rotation) % bins + 1, (high + rotation - 1) % bins + 2)
+
+
+def _trim_range(
+    cumulative: list[FloatArray], bits: FloatArray, low: int, high: int, reference: ReferenceRate
+) -> tuple[int, int]:
+    """Where ordinary rows are few, empty bins cost a range nothing, so trim it by the rate of its rows."""
+    observed, control = (side[low : high + 1] - side[low] for side in cumulative)
+    counts, expected = (
+        (observed, control[-1] * reference.rate) if reference.sign > 0 else (control, observed[-1] / reference.rate)
+    )
+    expected = max(expected, reference.unit)
+    if counts[-1] <= expected:
+        return low, high
+    # The bits by which each start of the range is likelier at the cause's rate than at the expected one.
+    rate_bits = (
+        (counts * np.log(counts[-1] / expected) - np.linspace(0, counts[-1] - expected, len(counts)))
+        / reference.unit
+        / np.log(2)
+    )
+    idle_before = reference.compute_gain(observed, control) < _MAX_TRIMMED_GAIN_BITS
+    idle_after = reference.compute_gain(observed[-1] - observed, control[-1] - control) < _MAX_TRIMMED_GAIN_BITS
+    first = int(np.argmax(np.where(idle_before, -rate_bits - bits[low : high + 1], -np.inf)))
+    last = int(np.argmax(np.where(idle_after, rate_bits - bits[low : high + 1], -np.inf)))
+    return (low + first, low + last) if first < last else (low, high)
+
+
+def _choose_rotation(excess: FloatArray) -> int:
+    """Choose the bin at which a circular axis starts, so that the cause does not wrap."""
+    starts = np.unique(np.linspace(0, len(excess), _ROTATION_COUNT, endpoint=False).astype(np.intp))
+    parts = np.add.reduceat(excess, starts)
+    return int(starts[np.argmin(sum(np.roll(parts, shift) for shift in range(-3, 5)))])
