@@ -1,9 +1,11 @@
 """The result of `summarize`."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from tsum_spark.results.base import Count
+from tsum_spark.results.condition import JsonScalar
+from tsum_spark.results.explanation import ConversionComparison
 from tsum_spark.results.pattern import Pattern, PatternResult, Trait
 
 
@@ -17,12 +19,40 @@ class SummaryPattern(Pattern):
 
 @dataclass(frozen=True, kw_only=True)
 class Anomaly(Pattern):
-    """A pattern with far more rows than the rest of the same table predicts. `rows` is by first match."""
+    """A pattern whose rows or conversions are far from what the rest of the table predicts. `rows` is by first match.
 
-    expected: float  # the `matched_rows` that the rest of the table predicts
+    `basis` names the prediction: the pattern's rate at other `time`s, the size of its `peers`, the `independence` of
+    its columns, or the `conversions` of other rows. It is None in a result of version 0.2.
+    """
+
+    expected: float  # the predicted `matched_rows`; by `conversions`, as many of them as its conversions account for
     excess: Count
+    basis: Literal["time", "peers", "independence", "conversions"] | None = None
     traits: tuple[Trait, ...] = ()  # what else most of its rows share
     time_column: str | None = None  # if it has an interval, the column of that range condition
+    visitors: int | None = None  # distinct values of the summary's `visitor_column`; if `sampled`, a lower bound
+    peak_rate: float | None = None  # rows per minute in its busiest time bin; if `sampled`, an estimate
+    timer_seconds: float | None = None  # if its largest visitor's rows are evenly spaced, their period
+    outcome: ConversionComparison | None = None
+    converts_as_usual: bool = False  # its conversions show that most of its rows are ordinary visitors
+
+    @property
+    def is_unexplained(self) -> bool:
+        """Whether it is a peak of all traffic that no pattern describes, so that its interval is its only condition."""
+        return self.time_column is not None and len(self.conditions) == 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """One of the largest visitors. A share is None if the table has no such column."""
+
+    column: str
+    value: JsonScalar
+    rows: Count
+    where: str
+    user_agent: str | None = None  # its most frequent one
+    error_share: float | None = None  # of its rows, those with an HTTP status of 400 or more
+    conversion_share: float | None = None  # its conversions over its rows
 
 
 @dataclass(frozen=True)
@@ -67,6 +97,11 @@ class Summary(PatternResult):
     anomalies: tuple[Anomaly, ...] = ()  # strongest first
     has_anomaly_search: bool = False  # if not, empty `anomalies` do not mean that the table has none
     dominant_values: tuple[Trait, ...] = ()  # each column's most frequent values, the most concentrated column first
+    unlisted_anomalies: int = 0  # further ones, past `max_anomalies`
+    sampled: bool = False  # the anomaly search ran on a sample; counts of rows and conversions are exact all the same
+    outcome: str | None = None  # the column of conversions
+    visitor_column: str | None = None
+    top_sources: tuple[Source, ...] = ()  # largest first
 
 
 def get_anomalies(result: PatternResult) -> tuple[Anomaly, ...]:
