@@ -19,8 +19,10 @@ def write(tmp_path):
 
 @pytest.fixture
 def read(spark):
-    def read_paths(*paths, keep=None, **options):
-        return read_input(spark, [str(path) for path in paths], ReadOptions(**options), keep)
+    def read_paths(*paths, keep=None, max_bad_row_share=0, **options):
+        return read_input(
+            spark, [str(path) for path in paths], ReadOptions(**options), keep, max_bad_row_share=max_bad_row_share
+        )
 
     return read_paths
 

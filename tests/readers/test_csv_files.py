@@ -163,3 +163,8 @@ def test_random_tables_read_back_equal_from_many_splits(spark, read, write, deli
         )
         assert (result.frame.columns, result.skipped_rows) == (list("klmn"), bad_rows)
         assert line_ends or result.frame.selectExpr("spark_partition_id()").distinct().count() > 1
+
+
+def test_a_bad_row_is_not_quoted_if_a_column_holds_secrets(read, write):
+    with pytest.raises(InputError, match=r"line 3 has other than 2 cells\. Pass"):
+        read(write("t.csv", "user,password\njo,x\nann,hunter2,y\n"))

@@ -1,9 +1,12 @@
 """Access logs: built-in formats, forwarded addresses and format strings."""
 
+import random
+
 import pytest
 import regex as re
 
 from tsum_spark import InputError
+from tsum_spark.readers.logs.builtin import infer_combined_format
 from tsum_spark.readers.logs.format_strings import compile_format_string
 
 TIME = "10/Mar/2026:03:00:00 +0000"
@@ -190,6 +193,21 @@ def test_a_format_string_names_the_columns(read_rows):
             "2026-03-10 03:00:00.123 +0100 a b\t-\t0",
             {"time": "2026-03-10 03:00:00.123 +0100", "cookie_sid": "a b", "bytes": "-", "bytes_2": "0"},
         ),
+        ("%{%c}t %b", "Sun Mar  8 03:00:00 2026 5", {"time": "Sun Mar  8 03:00:00 2026", "bytes": "5"}),
+        ("%{%c}t %b", "Tue Mar 10 03:00:00 2026 5", {"time": "Tue Mar 10 03:00:00 2026", "bytes": "5"}),
+        ("%b %{%e/%b/%Y %k:%M}t %P", "5  8/Mar/2026  3:00 7", {"bytes": "5", "time": " 8/Mar/2026  3:00", "pid": "7"}),
+        (
+            "$request|$host",
+            "GET /a|b HTTP/1.1|x",
+            {"method": "GET", "url": "/a|b", "protocol": "HTTP/1.1", "host": "x"},
+        ),
+        ("$request $host", "GET /a|b x", {"method": "GET", "url": "/a|b", "protocol": None, "host": "x"}),
+        ("$request|$host", "|x", {"method": None, "url": "", "protocol": None, "host": "x"}),
+        (
+            '"$request" $status "$http_user_agent"',
+            '"GET /" x="y HTTP/1.1" 400 ""UA""',
+            {"method": "GET", "url": '/" x="y', "protocol": "HTTP/1.1", "status": "400", "user_agent": '"UA"'},
+        ),
     ],
 )
 def test_nginx_and_apache_format_strings_compile(log_format, line, expected):
@@ -233,3 +251,87 @@ def test_access_logs_are_read_in_the_common_and_combined_formats(read, write):
         " | extra=0.5",
     ]
     assert result.skipped_rows == 1
+
+
+def test_a_quote_that_the_server_did_not_escape_is_text(read_rows):
+    rows = read_rows(
+        f'192.0.2.1 - - [{TIME}] "GET /a"b HTTP/1.1" 404 5 "http://c/"d" ""UA 1""',
+        f'192.0.2.1 - - [{TIME}] "GET /?q=" onload="x" HTTP/1.1" 400 5 "-" "UA"2" "a b"',
+        f'192.0.2.1 - - [{TIME}] "GET /"" 400 -',
+    )
+    assert select(rows, "url", "status", "referrer", "user_agent", "extra") == [
+        ('/a"b', "404", 'http://c/"d', '"UA 1"', None),
+        ('/?q=" onload="x"', "400", None, 'UA"2', '"a b"'),
+        ('/"', "400", None, None, None),
+    ]
+
+
+def test_a_field_of_another_format_does_not_become_part_of_the_request():
+    assert not infer_combined_format([]).matches(f'192.0.2.1 - - [{TIME}] "GET / HTTP/1.1" "a.example" 200 5')
+
+
+def test_splitting_gives_what_the_regular_expression_gives(read, write):
+    generator = random.Random(0)
+    lines = []
+    for _ in range(2000):
+        line = f"192.0.2.1 {ENTRY}" + generator.choice(["", ' "-"', ' "198.51.100.7"'])
+        index = generator.randrange(len(line) + 1)
+        lines.append(line[:index] + generator.choice(["", *'"\\ \t,-[]1é']) + line[index + generator.randrange(2) :])
+    # A syslog prefix keeps a line from being split.
+    split, matched = (
+        read(write(name, "".join(f"{prefix}{line}\n" for line in lines)), format="log", skip_bad_rows=True)
+        for name, prefix in (("a.log", ""), ("b.log", "<14>1 - - - - - - "))
+    )
+    plain_rows = split.frame.collect()
+    assert len(plain_rows) > 1000
+    assert matched.frame.collect() == plain_rows
+
+
+def test_a_plain_line_with_bad_bytes_is_a_bad_row(read, write):
+    line = f"192.0.2.1 {ENTRY}\n".encode()
+    with pytest.raises(InputError, match="line 2 has bytes that are not UTF-8"):
+        read(write("access.log", line + line.replace(b"UA", b"\xa9")))
+
+
+def test_the_prefix_of_syslog_or_a_container_is_dropped(read_rows):
+    prefixes = [
+        "Mar  8 00:04:36 10.10.1.13 nginx: ",
+        "<190>Mar 10 00:04:36 web-1 httpd[12]: ",
+        "2026-03-10T00:04:36.123456+01:00 web-1 nginx: ",
+        '<190>1 2026-03-10T00:04:36Z web-1 nginx 12 - [meta id="1"] ',
+        "2026-03-10T00:04:36.123456789Z stdout F ",
+        "nginx-1  | ",
+    ]
+    lines = [f"{prefix}192.0.2.1 {ENTRY}" for prefix in prefixes]
+    assert select(read_rows(*lines), "host", "ip", "user", "time") == [(None, "192.0.2.1", None, TIME)] * len(lines)
+    assert all(map(compile_format_string('%h %l %u %t "%r" %>s %b "%{Referer}i" "%{User-Agent}i"').matches, lines))
+
+
+def test_error_logs_and_the_test_file_of_aws_are_passed_over(read, write, tmp_path):
+    write("ELBAccessLogTestFile", "Enable AccessLog for ELB: app/shop/1 at 2026-03-10T03:00:00.000Z")
+    write("apache.log", "[Tue Mar 10 03:00:00.123456 2026] [core:error] [pid 1] AH00126: Invalid URI\n")
+    errors = write("error.log", '2026/03/10 03:00:00 [error] 7#7: *1 open() "/a" failed, client: 192.0.2.9\n')
+    write("site.log", f"192.0.2.1 {ENTRY}\n")
+    result = read(tmp_path)
+    assert [row.ip for row in result.frame.collect()] == ["192.0.2.1"]
+    assert result.warnings == (f"Passed over {tmp_path}/ELBAccessLogTestFile (and 2 more): no access log.",)
+    with pytest.raises(InputError, match=r"error\.log is no access log"):
+        read(errors)
+
+
+def test_an_upstream_server_is_no_forwarded_address(read_rows):
+    rows = read_rows(
+        *(
+            f"192.0.2.1 {ENTRY} 90 0.002 [shop-web-80] [] {upstream} 5 0.002 200 9f8e"
+            for upstream in ("100.96.1.5:80", "198.18.0.5:80", "198.18.0.5:80, 198.18.0.6:80", "[2001:db8::5]:80")
+        )
+    )
+    assert [row["ip"] for row in rows] == ["192.0.2.1"] * 4
+
+
+def test_a_share_of_bad_rows_can_be_tolerated(read, write):
+    path = write("access.log", f"192.0.2.1 {ENTRY}\n" * 98 + "garbage\n" * 2)
+    assert read(path, max_bad_row_share=0.02).skipped_rows == 2
+    with pytest.raises(InputError, match="2 bad rows"):
+        read(path, max_bad_row_share=0.019)
+    assert read(write("short.log", f"192.0.2.1 {ENTRY}\ngarbage\n"), max_bad_row_share=0.001).skipped_rows == 1

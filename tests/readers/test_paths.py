@@ -78,8 +78,7 @@ def test_a_name_that_is_no_path_is_a_table_in_the_catalog(spark, read_as_lists):
 
 def test_read_table_takes_the_flags_of_the_jobs_and_warns_of_what_it_leaves_out(spark, write):
     path = write("t.csv", "1,x\n2\n3,z\n")
-    with pytest.warns(UserWarning, match="pass time_format|Bad rows left out: 1") as caught:
-        assert read_table(spark, path, no_header=True, skip_bad_rows=True, time_format="%d/%m/%Y").count() == 2
-    assert len([warning for warning in caught if warning.category is UserWarning]) == 2
+    with pytest.warns(UserWarning, match="Bad rows left out: 1"):
+        assert read_table(spark, path, header=False, skip_bad_rows=True).count() == 2
     with pytest.raises(InputError, match="seperator"):
         read_table(spark, path, seperator=";")

@@ -15,18 +15,28 @@ from tsum_spark.spark.session import TableLike, cache_temporarily, to_spark_fram
 from tsum_spark.spark.settings import apply_default_conf
 
 _TEXT_FILE_REGEX = re.compile(r"[._](csv|tsv|json|jsonl|ndjson|log)\b[^/]*$", re.IGNORECASE)
+_CACHE_CONF_PREFIX = "spark.sql.inMemoryColumnarStorage"
 # A task builds each cached batch in memory. Spark's default of 10,000 rows is too many for a wide table.
 _MAX_BATCH_CELLS, _MAX_BATCH_ROWS = 200_000, 10_000
 
 
 @contextmanager
-def cache_parsed_text(frame: DataFrame, options: HierarchyOptions) -> Iterator[DataFrame]:
-    """Yield `frame`, cached with its parsed times and addresses in hidden columns."""
+def mark_for_caching(frame: DataFrame, options: HierarchyOptions) -> Iterator[DataFrame]:
+    """Yield `frame`, marked for caching with its parsed times and addresses in hidden columns."""
     batch_rows = min(_MAX_BATCH_ROWS, _MAX_BATCH_CELLS // len(frame.columns))
+    # Compression would take twice as long as splitting a log's lines. What does not fit in memory goes to disk.
+    settings = {f"{_CACHE_CONF_PREFIX}.batchSize": batch_rows, f"{_CACHE_CONF_PREFIX}.compressed": False}
     with (
-        apply_default_conf(frame.sparkSession, {"spark.sql.inMemoryColumnarStorage.batchSize": batch_rows}),
+        apply_default_conf(frame.sparkSession, settings),
         cache_temporarily(open_dataset(frame, options).precompute_scales().frame) as cached,
     ):
+        yield cached
+
+
+@contextmanager
+def cache_parsed_text(frame: DataFrame, options: HierarchyOptions) -> Iterator[DataFrame]:
+    """Like `mark_for_caching`, but fill the cache at once."""
+    with mark_for_caching(frame, options) as cached:
         # Otherwise the next `read_head` would parse the first partition alone, while the other cores wait.
         cached.count()
         yield cached

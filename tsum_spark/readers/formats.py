@@ -11,6 +11,7 @@ from tsum_spark.readers.csv.layout import infer_layout
 from tsum_spark.readers.csv.syntax import BOM
 from tsum_spark.readers.lines import read_head_bytes
 from tsum_spark.readers.listing import DataFile
+from tsum_spark.readers.local_text import check_block_headers
 from tsum_spark.readers.logs.reader import is_log_head
 from tsum_spark.readers.options import InputFormat, ReadOptions
 
@@ -26,6 +27,8 @@ _LOG_ENTRY_REGEX = re.compile(r"\d\d:\d\d:\d\d|\d+\.\d+\.\d+\.\d+")
 
 
 def detect_format(spark: SparkSession, files: Sequence[DataFile], options: ReadOptions) -> InputFormat:
+    if options.format not in ("parquet", "orc"):
+        check_block_headers([file for file in files if not re.search(r"\.(parquet|orc)\b", file.name)])
     if options.format or options.log_format:
         return options.format or "log"
     file_by_format: dict[InputFormat, DataFile] = {}

@@ -1,14 +1,18 @@
 """The result of a read: the rows, and a record of what was left out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
+from typing import TypeAlias
 
 from pyspark.sql import DataFrame
 
 from tsum_spark.errors import InputError
 from tsum_spark.readers.snapshots import FileVersion
+
+# Returns a frame with the same rows and columns, marked for caching. It may add hidden columns.
+FrameCache: TypeAlias = Callable[[DataFrame], DataFrame]
 
 
 class EmptyInputError(InputError):

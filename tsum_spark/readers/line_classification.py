@@ -1,6 +1,6 @@
 """One pass that classifies every line of text as a row, a line to ignore, or a bad row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
@@ -20,6 +20,8 @@ from tsum_spark.readers.lines import (
 )
 from tsum_spark.readers.listing import are_small_local_files, format_first_and_count, normalize_uri
 from tsum_spark.spark.sql import build_in_sql, to_sql_literal
+
+CODE_COLUMN = "_code"
 
 _MAX_EXCERPT_CHARS = 100
 # Rows have negative codes. The code of any other line is the index of its category.
@@ -53,10 +55,11 @@ class LineRules:
 
 @dataclass(frozen=True)
 class LineClassification:
-    """`all_fast_path` is whether the first fast path accepted every row."""
+    """`coded` is the frame that was counted. `all_fast_path` is whether the first fast path accepted every row."""
 
     text: TextFiles
     lines: DataFrame
+    coded: DataFrame
     code_sql: str
     categories: Sequence[LineCategory]
     counts: dict[LineCategory, int]
@@ -79,15 +82,15 @@ class LineClassification:
             FILE_COLUMN, LINE_NUMBER_COLUMN, f"{self.code_sql} AS code", LINE_COLUMN
         )
 
-    def check_bad_rows(self, skip_bad_rows: bool) -> None:
-        if skip_bad_rows or not (count := self.bad_row_count):
-            return
+    def make_bad_rows_error(self, show_excerpt: bool) -> InputError:
+        count = self.bad_row_count
         category, location, line = self._find_first_bad_row()
         excerpt = repr(line[:_MAX_EXCERPT_CHARS] + "…" * (len(line) > _MAX_EXCERPT_CHARS))
         subject = f"1 bad row: {location}" if count == 1 else f"{count:,} bad rows. The first, {location},"
         advice = f"{category.hint} Or pass" if category.hint else "Pass"
-        raise InputError(
-            f"{format_first_and_count(self.text.files)} has {subject} has {category.error}: {excerpt}. "
+        return InputError(
+            f"{format_first_and_count(self.text.files)} has {subject} has {category.error}"
+            f"{f': {excerpt}' if show_excerpt else ''}. "
             f"{advice} {format_option('skip_bad_rows', True)} to leave {'it' if count == 1 else 'them'} out."
         )
 
@@ -102,7 +105,20 @@ class LineClassification:
         return self.categories[code], location, bytes(line).decode(errors="replace")
 
 
-def classify_lines(text: TextFiles, lines: DataFrame, rules: LineRules) -> LineClassification:
+@dataclass(frozen=True)
+class ParsedText:
+    """What the reader of a text format returns. `frame` leaves out bad rows, and `is_cached` if its source is."""
+
+    frame: DataFrame
+    classifications: Sequence[LineClassification]
+    warnings: Sequence[str] = ()
+    is_cached: bool = False
+
+
+def classify_lines(
+    text: TextFiles, lines: DataFrame, rules: LineRules, parse: Callable[[DataFrame], DataFrame] | None = None
+) -> LineClassification:
+    """`parse` receives `lines` with CODE_COLUMN, and returns the frame to count, so that this pass can fill a cache."""
     overriding = [_TOO_LONG, *rules.overriding]
     categories = [*overriding, build_undecodable_category(text), *rules.categories]
     cases = [f"WHEN {category.condition} THEN {code}" for code, category in enumerate(categories)]
@@ -110,15 +126,17 @@ def classify_lines(text: TextFiles, lines: DataFrame, rules: LineRules) -> LineC
         f"WHEN {condition} THEN {_FAST_PATH_CODE - index}" for index, condition in enumerate(rules.fast_paths)
     ]
     code_sql = f"CASE {' '.join(cases)} ELSE {_SLOW_PATH_CODE} END"
+    coded = lines.withColumn(CODE_COLUMN, expr(code_sql))
+    coded = parse(coded) if parse else coded
     # In one task the count needs no shuffle, which would be a second job.
-    partitioned = lines.coalesce(1) if are_small_local_files(text.files) else lines
-    count_by_code = dict(map(tuple, partitioned.groupBy(expr(code_sql)).count().collect()))
+    partitioned = coded.coalesce(1) if are_small_local_files(text.files) else coded
+    count_by_code = dict(map(tuple, partitioned.groupBy(CODE_COLUMN).count().collect()))
     row_count = sum(count for code, count in count_by_code.items() if code < 0)
     counts = {categories[code]: count for code, count in sorted(count_by_code.items()) if code >= 0}
     if _TOO_LONG in counts:
         raise limits.make_row_length_error(format_first_and_count(text.files))
     all_fast_path = count_by_code.get(_FAST_PATH_CODE, 0) == row_count
-    return LineClassification(text, lines, code_sql, categories, counts, row_count, all_fast_path)
+    return LineClassification(text, lines, coded, code_sql, categories, counts, row_count, all_fast_path)
 
 
 def build_undecodable_category(text: TextFiles) -> LineCategory:

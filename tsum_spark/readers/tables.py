@@ -14,20 +14,20 @@ from pyspark.sql import DataFrame, SparkSession
 
 from tsum_spark.errors import InputError
 from tsum_spark.options import document_options, parse_options
-from tsum_spark.readers import limits, local_text
+from tsum_spark.readers import limits
 from tsum_spark.readers.columnar import read_columnar
 from tsum_spark.readers.derived_columns import add_derived_columns
 from tsum_spark.readers.duplicates import find_duplicate_files
 from tsum_spark.readers.formats import detect_format
 from tsum_spark.readers.input import EmptyInputError as EmptyInputError
+from tsum_spark.readers.input import FrameCache, union_by_name
 from tsum_spark.readers.input import ReadResult as ReadResult
-from tsum_spark.readers.input import union_by_name
-from tsum_spark.readers.listing import DataFile, FileListing, format_first_and_count, list_files
+from tsum_spark.readers.listing import FileListing, format_first_and_count, list_files
 from tsum_spark.readers.options import ReadOptions
 from tsum_spark.readers.snapshots import record_versions
 from tsum_spark.readers.spark_reader import STRICT_OPTIONS
 from tsum_spark.readers.storage import PathOrUri
-from tsum_spark.readers.text_files import TEXT_READERS, read_text_files
+from tsum_spark.readers.text_files import TEXT_FORMATS, read_text_files
 from tsum_spark.readers.transaction_logs import select_committed_files
 from tsum_spark.readers.unpacking import unpack_files
 from tsum_spark.spark.exceptions import format_root_cause
@@ -37,7 +37,6 @@ from tsum_spark.spark.settings import get_conf
 PartitionValues: TypeAlias = Mapping[str, str | None]
 
 _TABLE_NAME_REGEX = re.compile(r"(\w+|`[^`]+`)(\.(\w+|`[^`]+`)){0,2}")
-_NON_READER_OPTIONS = ("time_format", "timezone")
 
 
 @document_options(ReadOptions)
@@ -50,16 +49,8 @@ def read_table(spark: SparkSession, path: PathOrUri | Sequence[PathOrUri], **opt
         **options: The fields of `ReadOptions`.
     """
     paths = [path] if isinstance(path, str | os.PathLike) else path
-    notes = [
-        f"The reader keeps times as text: pass {name} to the function that takes the table."
-        for name in _NON_READER_OPTIONS
-        if options.pop(name, None)
-    ]
-    if "no_header" in options:
-        options["header"] = not options.pop("no_header")
     read = read_input(spark, [os.fspath(item) for item in paths], parse_options(ReadOptions, options))
-    if read.skipped_rows:
-        notes.append(f"Bad rows left out: {read.skipped_rows:,}.")
+    notes = [f"Bad rows left out: {read.skipped_rows:,}."] if read.skipped_rows else []
     for note in (*notes, *read.warnings):
         warnings.warn(note, stacklevel=2)
     return read.frame
@@ -70,8 +61,20 @@ def read_input(
     paths: Sequence[str],
     options: ReadOptions,
     keep: Callable[[PartitionValues], bool] | None = None,
+    *,
+    max_bad_row_share: float = 0.0,
+    cache: FrameCache | None = None,
 ) -> ReadResult:
-    """Check the input and return its rows. Files in `key=value` directories that `keep` rejects are never opened."""
+    """Check the input and return its rows.
+
+    Args:
+        spark: The session to read with.
+        paths: Files, directories, globs or URIs of one format, or catalog tables.
+        options: How to read them.
+        keep: Files in `key=value` directories that it rejects are never opened.
+        max_bad_row_share: If positive, one bad row, or this share of all rows, is skipped without `skip_bad_rows`.
+        cache: Applied to a log's parsed lines before they are counted, so that one pass checks and caches them.
+    """
     check_settings(spark)
     with _translate_read_errors(paths):
         listing = _list_input_files(spark, paths, options)
@@ -86,7 +89,12 @@ def read_input(
         if duplicates := find_duplicate_files(unpacked.files):
             copies = [f"{copy}, whose lines are all in {original}" for copy, original in duplicates.items()]
             notes.append(f"Left out {format_first_and_count(copies)}.")
-        read = _read_files(spark, [file for file in unpacked.files if file not in duplicates], options)
+        files = [file for file in unpacked.files if file not in duplicates]
+        if (format_name := detect_format(spark, files, options)) in TEXT_FORMATS:
+            read = read_text_files(spark, files, format_name, options, max_bad_row_share, cache)
+        else:
+            versions = record_versions(files)
+            read = replace(read_columnar(spark, files, format_name), versions=versions)
         return add_derived_columns(replace(read, warnings=(*notes, *read.warnings)))
 
 
@@ -127,16 +135,6 @@ def _read_catalog(spark: SparkSession, names: Sequence[str]) -> ReadResult:
     if frame.isEmpty():
         raise EmptyInputError.from_source(format_first_and_count(names))
     return ReadResult(frame)
-
-
-def _read_files(spark: SparkSession, files: Sequence[DataFile], options: ReadOptions) -> ReadResult:
-    if options.format not in ("parquet", "orc"):
-        local_text.check_block_headers([file for file in files if not re.search(r"\.(parquet|orc)\b", file.name)])
-    format_name = detect_format(spark, files, options)
-    if format_name in TEXT_READERS:
-        return read_text_files(spark, files, format_name, options)
-    versions = record_versions(files)
-    return replace(read_columnar(spark, files, format_name), versions=versions)
 
 
 @contextmanager

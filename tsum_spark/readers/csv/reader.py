@@ -1,4 +1,4 @@
-"""Reading CSV files, each by its table_names header."""
+"""Reading CSV files, each by its own header."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,10 +14,11 @@ from tsum_spark.readers.csv.parsing import CsvTable
 from tsum_spark.readers.csv.syntax import BOM
 from tsum_spark.readers.csv.totals import classify_with_totals
 from tsum_spark.readers.csv.unlabelled_totals import find_unlabelled_totals
-from tsum_spark.readers.input import EmptyInputError, ReadResult, deduplicate_names, union_by_name
+from tsum_spark.readers.input import EmptyInputError, deduplicate_names, union_by_name
 from tsum_spark.readers.line_classification import (
     LineClassification,
     LineRules,
+    ParsedText,
     build_undecodable_category,
     classify_lines,
 )
@@ -44,23 +45,19 @@ class _CsvFileGroup:
         return sorted({*self.titles, *self.units_lines, *self.totals_lines})
 
 
-def read_csv(text: TextFiles, options: ReadOptions) -> ReadResult:
+def read_csv(text: TextFiles, options: ReadOptions) -> ParsedText:
     groups = _group_by_header(text, options)
     if not groups:
         raise EmptyInputError.from_source(format_first_and_count(text.files))
-    frames, row_count, skipped_rows, warnings = [], 0, 0, list(_check_missing_columns(groups))
+    frames, classifications, warnings = [], [], list(_check_missing_columns(groups))
     for table, group in groups.items():
         classify = partial(_classify_csv_lines, replace(text, files=group.files), table)
         rules = table.build_line_rules(group.non_data_lines)
         classification, totals_count = classify_with_totals(classify, rules, table.dialect)
-        classification.check_bad_rows(options.skip_bad_rows)
         frames.append(table.split_cells(classification, list_partition_columns(group.files, table.names)))
-        row_count += classification.row_count
-        skipped_rows += classification.bad_row_count
+        classifications.append(classification)
         warnings += _generate_warnings(table, group, classification, totals_count + len(group.totals_lines))
-    if not row_count:
-        raise EmptyInputError.from_source(format_first_and_count(text.files), skipped_rows)
-    return ReadResult(union_by_name(frames), skipped_rows, tuple(warnings))
+    return ParsedText(union_by_name(frames), classifications, warnings)
 
 
 def _group_by_header(text: TextFiles, options: ReadOptions) -> dict[CsvTable, _CsvFileGroup]:

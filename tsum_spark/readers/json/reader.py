@@ -12,7 +12,6 @@ from pyspark.sql.types import ArrayType, StructType
 from tsum_spark.errors import InputError
 from tsum_spark.readers import limits
 from tsum_spark.readers.csv.syntax import BOM
-from tsum_spark.readers.input import EmptyInputError, ReadResult
 from tsum_spark.readers.java_regex import build_ascii_class_without
 from tsum_spark.readers.json import key_case
 from tsum_spark.readers.json.syntax import FLAT_REGEX, STRING_REGEX, build_brackets_regex
@@ -21,12 +20,12 @@ from tsum_spark.readers.line_classification import (
     LineCategory,
     LineClassification,
     LineRules,
+    ParsedText,
     build_full_match_sql,
     classify_lines,
 )
 from tsum_spark.readers.lines import LINE_COLUMN, TextFiles
 from tsum_spark.readers.listing import are_small_local_files, format_first_and_count, list_partition_columns
-from tsum_spark.readers.options import ReadOptions
 from tsum_spark.readers.spark_reader import FileLoader
 from tsum_spark.spark.settings import get_conf, is_spark_3, try_override_conf
 from tsum_spark.spark.sql import to_sql_literal
@@ -61,7 +60,7 @@ _UNPARSABLE = LineCategory(
 )
 
 
-def read_json(text: TextFiles, options: ReadOptions) -> ReadResult:
+def read_json(text: TextFiles) -> ParsedText:
     source = format_first_and_count(text.files)
     _, head = next(replace(text, files=text.files[:1]).read_heads())
     # A document is an array that is spread over many lines, and is classified as one line.
@@ -69,19 +68,18 @@ def read_json(text: TextFiles, options: ReadOptions) -> ReadResult:
     classification, schema, variants = _classify_and_infer_schema(
         text, None if is_document else infer_template(head), is_document
     )
-    classification.check_bad_rows(options.skip_bad_rows)
     skipped_rows = classification.bad_row_count
     if not (classification.row_count and schema.names):
-        raise EmptyInputError.from_source(source, skipped_rows)
+        return ParsedText(classification.lines, [replace(classification, row_count=0)])
     limits.check_schema(schema, source)
     # The file reader cannot leave lines out, and keeps the source text of numbers only in UTF-8, from Spark 4 on.
     if not (skipped_rows or variants or is_document or text.encoding != "utf-8" or is_spark_3(text.spark)):
-        return ReadResult(FileLoader(text.spark, "json").load(text.files, schema))
+        return ParsedText(FileLoader(text.spark, "json").load(text.files, schema), [classification])
     renames = [f"{key!r} as {name!r}" for key, name in variants.items() if key != name]
     warnings = (
         [f"{source} spells keys in several letter cases. Read {format_first_and_count(renames)}."] if renames else []
     )
-    return ReadResult(_parse_lines(classification, schema, variants), skipped_rows, tuple(warnings))
+    return ParsedText(_parse_lines(classification, schema, variants), [classification], warnings)
 
 
 def _classify_and_infer_schema(

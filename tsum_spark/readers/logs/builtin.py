@@ -9,14 +9,14 @@ from tsum_spark.readers.input import deduplicate_names
 from tsum_spark.readers.logs.format_strings import compile_nginx_template
 from tsum_spark.readers.logs.log_format import (
     FORWARDED_FOR,
-    QUOTED_REGEX,
     REQUEST_COLUMNS,
-    REQUEST_REGEX,
+    TRANSPORT_PREFIX_REGEX,
     LogFormat,
     add_forwarded_chain,
     build_group_sql,
     build_join_sql,
-    build_unescaped_group_sql,
+    build_quoted_regex,
+    build_request_regex,
 )
 from tsum_spark.spark.sql import to_sql_literal
 
@@ -37,7 +37,10 @@ _ALB_OPTIONAL_FIELDS = (
 )
 
 _ADDRESS_REGEX = r"(?:\d{1,3}+(?:\.\d{1,3}+){3}|(?=[\da-fA-F:]*::|(?:[\da-fA-F]++:){7})[\da-fA-F:.]++)"
-_INTERNAL_PREFIX_REGEX = r"(?:(?:10|127|172\.(?:1[6-9]|2\d|3[01])|192\.168|169\.254)\.|::1$|f[cde]..:|unix:)"
+_INTERNAL_PREFIX_REGEX = (
+    r"(?:(?:10|127|172\.(?:1[6-9]|2\d|3[01])|192\.168|169\.254"
+    r"|100\.(?:6[4-9]|[7-9]\d|1[01]\d|12[0-7]))\.|::1$|f[cde]..:|unix:)"
+)
 _CHAIN_REGEX = r"(?:(?:[^\s,]++,)++ )*+\S++"
 _BEFORE_ADDRESS_REGEX = r" (?=\[?+[\da-fA-F]*+[.:])"
 # The fields before `identity`, and their columns. A port makes an address a virtual host.
@@ -48,20 +51,23 @@ _PEER_LAST_PREFIX = (
     rf"(?:({_CHAIN_REGEX}){_BEFORE_ADDRESS_REGEX})?({_CHAIN_REGEX})",
     ("host", FORWARDED_FOR, "ip"),
 )
+_QUOTED_REGEX = build_quoted_regex()
+_REQUEST_REGEX = build_request_regex(r" (?:\d{3}|-) (?:\d++|-)(?!\S)")
 # The client chooses the user name. Servers escape quotes in it, so the time is what precedes the first `] "`.
 _COMBINED_REGEX = (
-    rf' ({_CHAIN_REGEX}) ([^\n]*?) \[(\d[^\[\]]++)\] "{REQUEST_REGEX}" (\d{{3}}|-) (\d++|-)'
-    rf'(?: "({QUOTED_REGEX})" "({QUOTED_REGEX})")?'
+    rf' ({_CHAIN_REGEX}) ([^\n]*?) \[(\d[^\[\]]++)\] "{_REQUEST_REGEX}" (\d{{3}}|-) (\d++|-)'
+    rf'(?: "({_QUOTED_REGEX})" "({_QUOTED_REGEX})")?'
 )
 _COMBINED_COLUMNS = ("identity", "user", "time", *REQUEST_COLUMNS, "status", "bytes", "referrer", "user_agent")
-# Of the fields after the user agent, the first that ends in an address is X-Forwarded-For. A private address with a
-# port is an upstream server instead. nginx's default format has the header first, as "-" if it is missing.
+# Of the fields after the user agent, the first that ends in an address is X-Forwarded-For. nginx's default format has
+# the header first, as "-" if it is missing. An upstream server's address is private with a port, or follows the
+# upstream names that ingress-nginx writes in brackets.
 _TRAILING_CHAIN_REGEX = (
-    r'(?:(?<=")(?:[^",]*+, *+)*+|(?:[^\s",]++, ?+)*+)'
+    r'(?<!\] )(?:(?<=")(?:[^",]*+, *+)*+|(?<!, )(?:[^\s",]++, ?+)*+)'
     rf"(?!{_INTERNAL_PREFIX_REGEX}[\d.]++:\d++(?![:.]))\[?+{_ADDRESS_REGEX}\]?+(?::\d++)?+"
 )
 _TRAILING_FIELDS_REGEX = (
-    rf'(?: ++(?:((?:(?:[^\s"]++|"{QUOTED_REGEX}")++ ){{0,20}}?)(?:\w++=)?+"?+({_TRAILING_CHAIN_REGEX})"?+(?!\S) ?+'
+    rf'(?: ++(?:((?:(?:[^\s"]++|"{_QUOTED_REGEX}")++ ){{0,20}}?)(?:\w++=)?+"?+({_TRAILING_CHAIN_REGEX})"?+(?!\S) ?+'
     r'|"-"(?!\S) ?+)?([^\n]*+))?'
 )
 _TWO_LEADING_FIELDS_REGEX = re.compile(rf"({_CHAIN_REGEX}) \(?({_CHAIN_REGEX})(?<!-) \S+ \S+ \[")
@@ -75,7 +81,7 @@ def _build_load_balancer_format(description: str, template: str, optional_fields
         "".join(f"(?: {field_regex}" for field_regex, _ in fields) + r"(?: ([^\n]*+))?" + ")?" * len(fields)
     )
     names += [*(name for _, (name,) in fields), "extra"]
-    columns = tuple((name, build_unescaped_group_sql(index)) for index, name in enumerate(names))
+    columns = tuple((name, build_group_sql(index)) for index, name in enumerate(names))
     return LogFormat(description, rf"(?=(?:\w++ )?\d{{4}}-[\d-]{{5}}T){regex}{optional_regex}", columns)
 
 
@@ -96,11 +102,12 @@ def find_vendor_format(lines: Sequence[str]) -> LogFormat | None:
 
 def infer_combined_format(lines: Sequence[str]) -> LogFormat:
     """Return the common or combined format, with the virtual host and forwarded addresses where `lines` have them."""
+    lines = [re.sub(f"^{TRANSPORT_PREFIX_REGEX}", "", line) for line in lines]
     prefix_regex, prefix_names = _choose_prefix(lines)
     regex = prefix_regex + _COMBINED_REGEX + _TRAILING_FIELDS_REGEX
     names = (*prefix_names, *_COMBINED_COLUMNS, "extra", FORWARDED_FOR, "extra")
     indexes = {name: [index for index, other in enumerate(names) if other == name] for name in names}
-    values = {name: list(map(build_unescaped_group_sql, indexes[name])) for name in names}
+    values = {name: list(map(build_group_sql, indexes[name])) for name in names}
     columns = add_forwarded_chain(
         {
             "host": "CAST(NULL AS STRING)",
@@ -117,7 +124,8 @@ def infer_combined_format(lines: Sequence[str]) -> LogFormat:
     if public_peer_count <= len(forwarded) / 2:
         # Behind internal proxies the column would repeat the client that `ip` gives. Behind a CDN it does not.
         del columns[FORWARDED_FOR]
-    return LogFormat("the fields of the common or combined format", regex, tuple(columns.items()))
+    description, fields = "the fields of the common or combined format", (*names[:-2], "trailing_chain", "extra")
+    return LogFormat(description, regex, tuple(columns.items()), combined_fields=fields)
 
 
 def _choose_prefix(lines: Sequence[str]) -> tuple[str, tuple[str, ...]]:

@@ -10,13 +10,14 @@ from tsum_spark.errors import InputError
 from tsum_spark.options import format_option
 from tsum_spark.readers.input import deduplicate_names
 from tsum_spark.readers.logs.log_format import (
+    FIELD_END_REGEX,
     FORWARDED_FOR,
-    QUOTED_REGEX,
     REQUEST_COLUMNS,
-    REQUEST_REGEX,
     LogFormat,
     add_forwarded_chain,
-    build_unescaped_group_sql,
+    build_group_sql,
+    build_quoted_regex,
+    build_request_regex,
 )
 
 # Variables that take the combined format's column names. Any other is named as in nginx, without `http_`.
@@ -84,6 +85,8 @@ _PREFIX_BY_DIRECTIVE = {
     "^ti": "trailer_",
     "^to": "sent_trailer_",
 }
+# The strftime directives that write spaces in the C locale.
+_EXPANSION_BY_TIME_DIRECTIVE = {"%c": "%a %b %e %T %Y", "%r": "%I:%M:%S %p"}
 _NGINX_VARIABLE_REGEX = re.compile(r"\$(?:\{(\w+)\}|(\w+))")
 # A time may be written in parts: `%{%d/%b/%Y %T}t.%{msec_frac}t %{%z}t`.
 _APACHE_DIRECTIVE_REGEX = re.compile(
@@ -94,10 +97,10 @@ _CONFIG_LINE_REGEX = re.compile(r"\s*(log_format\s+\S+\s+(escape=\w+\s+)?|LogFor
 
 @dataclass(frozen=True)
 class _Field:
-    """`space_count` is the number of spaces that each value holds."""
+    """`time_format` is the strftime format of a field that has one."""
 
     variable: str
-    space_count: int = 0
+    time_format: str = ""
 
 
 @lru_cache(maxsize=16)
@@ -111,7 +114,7 @@ def compile_format_string(text: str) -> LogFormat:
             f"{format_option('log_format', text)} has no field. Give an nginx or Apache format string, such as "
             "'$remote_addr [$time_local] \"$request\"', in single quotes so that the shell keeps each $."
         )
-    columns = {name: build_unescaped_group_sql(index) for index, name in enumerate(deduplicate_names(names))}
+    columns = {name: build_group_sql(index) for index, name in enumerate(deduplicate_names(names))}
     return LogFormat(f"the fields of {format_option('log_format')}", regex, tuple(add_forwarded_chain(columns).items()))
 
 
@@ -145,7 +148,7 @@ def _parse_apache(template: str) -> Iterator[str | _Field]:
         yield template[start : match.start()]
         start, argument, letter = match.end(), match["argument"], match["letter"]
         if match["time"]:
-            yield _Field("time", match["time"].count(" "))
+            yield _Field("time", re.sub(r"%\{(?:begin:|end:)?|\}t", "", match["time"]))
         elif letter == "t":
             yield from ("[", _Field("time_local"), "]")
         elif letter == "%":
@@ -163,16 +166,15 @@ def _compile_tokens(tokens: Sequence[str | _Field]) -> tuple[str, list[str]]:
     merged = _merge_adjacent_tokens(tokens)
     regex, is_quoted = "", False
     names: list[str] = []
-    for token, following in zip(merged, [*merged[1:], ""], strict=False):
+    for token, following, next_field in zip(merged, [*merged[1:], ""], [*merged[2:], "", ""], strict=False):
         if isinstance(token, str):
             regex += re.escape(token)
             is_quoted ^= token.count('"') % 2 == 1
         elif token.variable == "request":
-            is_delimited = str(following).startswith('"')
-            regex += REQUEST_REGEX if is_delimited else r'(?:([A-Z]++) )?([^\s"|]++)(?: (HTTP/[\d.]++))?'
+            regex += _build_request_field_regex(str(following), next_field)
             names += REQUEST_COLUMNS
         else:
-            regex += f"({_build_field_regex(token, str(following)[:1] or ' ', is_quoted)})"
+            regex += f"({_build_field_regex(token, str(following) or ' ', is_quoted)})"
             names.append(_COLUMN_BY_VARIABLE.get(token.variable, token.variable.removeprefix("http_")))
     return regex, names
 
@@ -185,18 +187,36 @@ def _merge_adjacent_tokens(tokens: Sequence[str | _Field]) -> list[str | _Field]
         if isinstance(token, str) and isinstance(previous, str):
             merged[-1] = previous + token
         elif isinstance(token, _Field) and isinstance(previous, _Field):
-            merged[-1] = _Field(f"{previous.variable}_{token.variable}", previous.space_count + token.space_count)
+            merged[-1] = _Field(f"{previous.variable}_{token.variable}", previous.time_format + token.time_format)
         else:
             merged.append(token)
     return merged
 
 
-def _build_field_regex(field: _Field, delimiter: str, is_quoted: bool) -> str:
-    """A value runs up to `delimiter`, the character after its field, unless its variable can hold that character."""
+def _build_request_field_regex(following: str, next_field: str | _Field) -> str:
+    if not following.startswith('"'):
+        # Only a protocol shows that a delimiter is part of the URL.
+        return rf"(?:([A-Z]++) )?(\S++(?= HTTP/)|[^\s{re.escape(following[:1])}]*+)(?: (HTTP/[\d.]++))?"
+    next_regex = _REGEX_BY_VARIABLE.get(next_field.variable, "") if isinstance(next_field, _Field) else ""
+    return build_request_regex(f"{re.escape(following[1:])}(?:{next_regex})" if following[1:] else FIELD_END_REGEX)
+
+
+def _build_time_regex(time_format: str) -> str:
+    """Match a time up to its last space, or its last number that a space may pad."""
+    expanded = re.sub("%.", lambda match: _EXPANSION_BY_TIME_DIRECTIVE.get(match[0], match[0]), time_format)
+    *pieces, _ = re.split("( |%[ekl])", expanded)
+    return "".join(
+        {"": "", " ": " "}.get(piece, r"[ \d]\d" if re.match("%[ekl]", piece) else r"\S+?") for piece in pieces
+    )
+
+
+def _build_field_regex(field: _Field, following: str, is_quoted: bool) -> str:
+    """A value runs up to the first character of the `following` text, unless its variable can hold that character."""
+    delimiter = following[0]
     if field.variable in _REGEX_BY_VARIABLE:
         return _REGEX_BY_VARIABLE[field.variable]
     if delimiter == '"' and is_quoted:
-        return QUOTED_REGEX
+        return build_quoted_regex(f"{FIELD_END_REGEX}|{re.escape(following[1:] or ' ')}")
     if delimiter == ":" and field.variable.endswith(("_addr", "_ip")):
         return r'[^\s"]*'  # An IPv6 address before its port.
     value = f"[^{re.escape(delimiter)}]*+"
@@ -205,4 +225,4 @@ def _build_field_regex(field: _Field, delimiter: str, is_quoted: bool) -> str:
     if delimiter == " " and (field.variable.endswith(FORWARDED_FOR) or field.variable.startswith("upstream_")):
         # A value for each proxy or upstream server. nginx separates the groups of a redirect with " : ".
         return rf"(?:(?:[^\s,]++,)++ |\S++ : )*+{value}"
-    return r"\S++ " * field.space_count + value
+    return _build_time_regex(field.time_format) + value

@@ -10,42 +10,70 @@ from tsum_spark.spark.sql import to_sql_literal
 
 GROUPS_COLUMN = "_groups"
 FORWARDED_FOR = "x_forwarded_for"
+_ESCAPE_SQL = to_sql_literal(r'\\(["\\])')
 
-# These mean the same to Python and to Java. Possessive repeats keep Java's matcher off the stack on long lines.
-QUOTED_REGEX = r'[^"\\]*+(?:\\[^\n][^"\\]*+)*+'
-# What a scanner sends in place of a request is kept, as the URL.
-REQUEST_REGEX = r'(?:([A-Z]++) )?((?:[^"\\ ]++|\\[^\n]| (?!HTTP/[\d.]++"))*+)(?: (HTTP/[\d.]++))?'
+# The regular expressions mean the same to Python and to Java. Possessive repeats keep Java's matcher off the stack.
+# What syslog (RFC 3164 or 5424), a container runtime or Docker Compose puts before each line.
+TRANSPORT_PREFIX_REGEX = (
+    r"(?:(?:<\d++>)?+(?:[A-Z][a-z]{2} ++\d\d? [\d:.]{8,}+|\d{4}-[\d-]{5}T\S++) "
+    r"(?:(?:\S++ )?[\w./-]++(?:\[\d++\])?+: |std(?:out|err) F )"
+    r"|<\d++>1 (?:\S++ ){5}(?:-|(?:\[[^\]]*+\])++) |[\w.-]+[-_]\d++ ++\| )"
+)
 REQUEST_COLUMNS = ("method", "url", "protocol")
+# Not every server escapes quotes, so a quote closes its field only before a separator.
+FIELD_END_REGEX = r"(?![^ \t|,;])"
 
 
 @dataclass(frozen=True)
 class LogFormat:
-    """`columns` pairs each name with SQL over GROUPS_COLUMN. `header` is the `#Fields:` line of a W3C log."""
+    """`columns` pairs each name with SQL over GROUPS_COLUMN. `header` is the `#Fields:` line of a W3C log.
+
+    `combined_fields` names the groups of `regex`, if it is a form of the combined format.
+    """
 
     description: str
     regex: str
     columns: tuple[tuple[str, str], ...]
     header: str | None = None
+    combined_fields: tuple[str, ...] = ()
+
+    @property
+    def line_regex(self) -> str:
+        """A format string may describe the prefix itself, while the combined format would take it for a user."""
+        return self.regex if self.header else f"{TRANSPORT_PREFIX_REGEX}?{'+' * bool(self.combined_fields)}{self.regex}"
 
     def matches(self, line: str) -> bool:
-        return bool(re.fullmatch(self.regex, line))
+        return bool(re.fullmatch(self.line_regex, line))
 
     def build_groups_sql(self, line_sql: str, is_ascii: bool) -> str:
-        """Extract all groups with one match: they are joined by line ends, which no group can hold, and split."""
-        regex = to_sql_literal(rf"\A{use_atomic_repeats(restrict_to_ascii(self.regex) if is_ascii else self.regex)}\z")
-        replacement = "\n".join(f"${number}" for number in range(1, re.compile(self.regex).groups + 1))
-        return f"split(regexp_replace({line_sql}, {regex}, {to_sql_literal(replacement)}), '\\n')"
+        """Extract all groups with one match: they are joined by line ends, which no group can hold, and split.
+
+        A line that does not match gives an array of one element.
+        """
+        regex = use_atomic_repeats(restrict_to_ascii(self.line_regex) if is_ascii else self.line_regex)
+        anchored = to_sql_literal(rf"\A{regex}\z")
+        replacement = "".join(f"${number}\n" for number in range(1, re.compile(self.regex).groups + 1))
+        groups = f"regexp_replace({line_sql}, {anchored}, {to_sql_literal(replacement)})"
+        if not self.header:
+            groups = f"IF(contains({line_sql}, '\\\\'), regexp_replace({groups}, {_ESCAPE_SQL}, '$1'), {groups})"
+        return f"split({groups}, '\\n')"
+
+
+def build_quoted_regex(end_regex: str = FIELD_END_REGEX) -> str:
+    """Match a field's text up to the first unescaped quote that `end_regex` follows."""
+    return rf'[^"\\]*+(?:(?:\\[^\n]|"(?!{end_regex}))[^"\\]*+)*+'
+
+
+def build_request_regex(end_regex: str) -> str:
+    """Like `build_quoted_regex`, with the groups of REQUEST_COLUMNS. What is sent in place of a request is the URL."""
+    url = rf'(?:[^"\\ ]++|\\[^\n]| (?!HTTP/[\d.]++")|"(?!{end_regex}))*+'
+    return rf"(?:([A-Z]++) )?({url})(?: (HTTP/[\d.]++))?"
 
 
 def build_group_sql(index: int) -> str:
     """Servers write `-` for a missing value."""
-    group = f"{GROUPS_COLUMN}[{index}]"
+    group = f"get({GROUPS_COLUMN}, {index})"
     return f"IF({group} IN ('', '-'), NULL, {group})"
-
-
-def build_unescaped_group_sql(index: int) -> str:
-    group, escape = f"{GROUPS_COLUMN}[{index}]", to_sql_literal(r'\\(["\\])')
-    return f"IF(contains({group}, '\\\\'), regexp_replace({group}, {escape}, '$1'), {build_group_sql(index)})"
 
 
 def build_join_sql(separator: str, values: Sequence[str]) -> str:

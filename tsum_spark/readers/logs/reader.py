@@ -11,12 +11,13 @@ from tsum_spark.errors import InputError
 from tsum_spark.options import format_option
 from tsum_spark.readers import limits
 from tsum_spark.readers.csv.syntax import BOM
-from tsum_spark.readers.input import EmptyInputError, ReadResult, union_by_name
-from tsum_spark.readers.java_regex import restrict_to_ascii
+from tsum_spark.readers.input import EmptyInputError, FrameCache, union_by_name
 from tsum_spark.readers.line_classification import (
+    CODE_COLUMN,
     LineCategory,
     LineClassification,
     LineRules,
+    ParsedText,
     build_full_match_sql,
     classify_lines,
 )
@@ -25,31 +26,41 @@ from tsum_spark.readers.listing import DataFile, format_first_and_count, list_pa
 from tsum_spark.readers.logs.builtin import W3C_HEADER_PREFIX, find_vendor_format, infer_combined_format
 from tsum_spark.readers.logs.format_strings import compile_format_string
 from tsum_spark.readers.logs.log_format import GROUPS_COLUMN, LogFormat
+from tsum_spark.readers.logs.splitting import split_plain_lines
 from tsum_spark.readers.options import ReadOptions
 from tsum_spark.spark.sql import quote_identifier
 
 _HEAD_LINE_COUNT = 100
 _MAX_INFERENCE_LINES = 2000
+_HAS_GROUPS_SQL = f"size({GROUPS_COLUMN}) > 1"
+# The error logs of nginx and Apache, and the ELBAccessLogTestFile with which AWS tests its access to a bucket.
+_OTHER_LOG_REGEX = re.compile(
+    r"\d{4}/\d\d/\d\d [\d:]{8} \[[a-z]+\] |\[\w{3} \w{3} [ \d]\d [\d:.]+ \d{4}\] \[|Enable \w+ for ELB: "
+)
 
 
-def read_log(text: TextFiles, options: ReadOptions) -> ReadResult:
-    frames, row_count, skipped_rows = [], 0, 0
-    for log_format, files in _group_by_format(text, options).items():
-        limits.check_column_count(len(log_format.columns), format_first_and_count(files))
-        classification = _classify_log_lines(replace(text, files=files), log_format, options)
-        classification.check_bad_rows(options.skip_bad_rows)
-        frames.append(_parse_entries(classification, log_format))
-        row_count += classification.row_count
-        skipped_rows += classification.bad_row_count
-    if not row_count:
-        raise EmptyInputError.from_source(format_first_and_count(text.files), skipped_rows)
-    return ReadResult(union_by_name(frames), skipped_rows)
+def read_log(text: TextFiles, options: ReadOptions, cache: FrameCache | None = None) -> ParsedText:
+    groups, other_files = _group_by_format(text, options)
+    if not groups:
+        source = format_first_and_count(text.files)
+        raise EmptyInputError(f"{source} is no access log.") if other_files else EmptyInputError.from_source(source)
+    cache = cache if len(groups) == 1 else None  # The hidden columns of several caches could not be matched by name.
+    classifications = [
+        _parse_lines(replace(text, files=files), log_format, options, cache) for log_format, files in groups.items()
+    ]
+    frames = [
+        classification.coded.where(f"{CODE_COLUMN} < 0" if classification.counts else "TRUE").drop(CODE_COLUMN)
+        for classification in classifications
+    ]
+    warnings = [f"Passed over {format_first_and_count(other_files)}: no access log."] if other_files else []
+    return ParsedText(union_by_name(frames), classifications, warnings, is_cached=cache is not None)
 
 
 def is_log_head(head: str) -> bool:
-    """Whether a file that starts with `head` is in a built-in format."""
+    """Whether a file that starts with `head` is in a built-in format, or is one that servers write beside those."""
     lines = _split_head(head)
-    return bool(find_vendor_format(lines)) or any(map(infer_combined_format(lines).matches, lines[:3]))
+    is_combined = any(map(infer_combined_format(lines).matches, lines[:3]))
+    return is_combined or bool(find_vendor_format(lines)) or _is_other_log(lines)
 
 
 def is_complete_entry(line: str, head: str, options: ReadOptions) -> bool:
@@ -63,40 +74,61 @@ def _split_head(head: str) -> list[str]:
     return [match[0] for match in islice(re.finditer(r"[^\r\n]+", head.removeprefix(BOM)), _HEAD_LINE_COUNT)]
 
 
+def _is_other_log(lines: list[str]) -> bool:
+    """A container writes errors and requests to one stream, which is an access log with bad rows."""
+    return any(map(_OTHER_LOG_REGEX.match, lines)) and not any(map(infer_combined_format(lines).matches, lines))
+
+
 def _find_format(lines: list[str], options: ReadOptions) -> LogFormat | None:
     return compile_format_string(options.log_format) if options.log_format else find_vendor_format(lines)
 
 
-def _group_by_format(text: TextFiles, options: ReadOptions) -> dict[LogFormat, list[DataFile]]:
-    """Files in no other format share one combined format, inferred from the first lines of them all."""
+def _group_by_format(text: TextFiles, options: ReadOptions) -> tuple[dict[LogFormat, list[DataFile]], list[DataFile]]:
+    """Also return the files that are no access logs. Files in no other format share one inferred combined format."""
+    other_files: list[DataFile] = []
     groups: dict[LogFormat, list[DataFile]] = defaultdict(list)
     combined_files: list[DataFile] = []
     combined_lines: list[str] = []
     for file, head in text.read_heads():
         lines = _split_head(head)
-        if log_format := _find_format(lines, options):
+        log_format = _find_format(lines, options)
+        if _is_other_log(lines) and not (log_format and any(map(log_format.matches, lines))):
+            other_files.append(file)
+        elif log_format:
             groups[log_format].append(file)
         elif lines:
             combined_files.append(file)
             combined_lines += lines[: max(1, _MAX_INFERENCE_LINES // len(text.files))]
     if combined_files:
         groups[infer_combined_format(combined_lines)] = combined_files
-    return groups
+    return groups, other_files
 
 
-def _classify_log_lines(text: TextFiles, log_format: LogFormat, options: ReadOptions) -> LineClassification:
+def _parse_lines(
+    text: TextFiles, log_format: LogFormat, options: ReadOptions, cache: FrameCache | None
+) -> LineClassification:
+    """Parse and classify the lines in one pass. The classification's `coded` frame has the log's columns."""
+    limits.check_column_count(len(log_format.columns), format_first_and_count(text.files))
     hint = "" if options.log_format or log_format.header else f"Give its format with {format_option('log_format')}."
     categories = [
         LineCategory(build_full_match_sql(r"\s*+")),
-        LineCategory(f"NOT {build_full_match_sql(log_format.regex)}", f"other than {log_format.description}", hint),
+        LineCategory("TRUE", f"other than {log_format.description}", hint),
     ]
     other_header = None
     if log_format.header:
         same_header = r"\s++".join(map(re.escape, log_format.header.split()))
         other_header = LineCategory(build_full_match_sql(rf"(?!{same_header}\s*+\z){W3C_HEADER_PREFIX}.*+"))
         categories[:0] = [other_header, LineCategory(f"startswith({LINE_COLUMN}, '#')")]
-    rules = LineRules([build_full_match_sql(restrict_to_ascii(log_format.regex))], categories)
-    classification = classify_lines(text, strip_byte_order_marks(text.read_lines()), rules)
+
+    def select_columns(coded: DataFrame) -> DataFrame:
+        partition_columns = list_partition_columns(text.files, [name for name, _ in log_format.columns])
+        values = [f"{sql} AS {quote_identifier(name)}" for name, sql in log_format.columns]
+        entries = coded.selectExpr(*values, *partition_columns, CODE_COLUMN)
+        return cache(entries) if cache else entries
+
+    classification = classify_lines(
+        text, _extract_groups(text, log_format), LineRules([_HAS_GROUPS_SQL], categories), select_columns
+    )
     if other_header in classification.counts:
         raise InputError(
             f"{format_first_and_count(text.files)} has {W3C_HEADER_PREFIX} lines that differ, so its columns change. "
@@ -105,11 +137,15 @@ def _classify_log_lines(text: TextFiles, log_format: LogFormat, options: ReadOpt
     return classification
 
 
-def _parse_entries(classification: LineClassification, log_format: LogFormat) -> DataFrame:
-    """`explode` of one array keeps the optimizer from matching the line again for each column."""
-    partition_columns = list_partition_columns(classification.text.files, [name for name, _ in log_format.columns])
-    groups_sql = log_format.build_groups_sql(LINE_COLUMN, is_ascii=classification.all_fast_path)
-    groups = f"explode(array({groups_sql})) AS {GROUPS_COLUMN}"
-    values = [f"{sql} AS {quote_identifier(name)}" for name, sql in log_format.columns]
-    rows = classification.select_valid_rows()
-    return rows.selectExpr(groups, *partition_columns).selectExpr(*values, *partition_columns)
+def _extract_groups(text: TextFiles, log_format: LogFormat) -> DataFrame:
+    """Add GROUPS_COLUMN to the lines. Each method is slower than the one before, and sees only the lines left."""
+    lines = strip_byte_order_marks(text.read_lines())
+    if log_format.combined_fields:
+        lines, fast_sql = split_plain_lines(lines, log_format.combined_fields)
+    else:
+        fast_sql = log_format.build_groups_sql(LINE_COLUMN, is_ascii=True)
+    general_sql = log_format.build_groups_sql(LINE_COLUMN, is_ascii=False)
+    groups_sql = f"CASE WHEN size(_fast) > 1 THEN _fast WHEN NOT ({text.undecodable_sql}) THEN {general_sql} END"
+    # `explode` of one array keeps the optimizer from matching the line again for each column.
+    lines = lines.selectExpr("*", f"explode(array({fast_sql})) AS _fast")
+    return lines.selectExpr("*", f"explode(array({groups_sql})) AS {GROUPS_COLUMN}")
