@@ -31,6 +31,9 @@ _ValueList = Annotated[tuple[str, ...], BeforeValidator(_flatten_values)]
 class ReportOptions(JobOptions):
     report: bool = Field(True, description="gather timelines and example rows for the report, in two more passes")
     cost: Annotated[str | None, FlagSpec("COLUMN")] = Field(None, description="a column to sum for each pattern")
+    cost_by: Annotated[str | None, FlagSpec("COLUMN")] = Field(
+        None, description="write costs.csv: the findings' rows and cost for each value of this column"
+    )
     timeline: Annotated[str | None, FlagSpec("COLUMN")] = Field(
         None, description="the time column of the report's timelines; by default that with the fewest missing values"
     )
@@ -52,14 +55,16 @@ class ReportOptions(JobOptions):
     )
 
     @model_validator(mode="after")
-    def _check_block_format(self) -> Self:
+    def _check_dependent_options(self) -> Self:
+        if self.cost_by and not self.cost:
+            raise ValueError(f"{format_option('cost_by')} needs {format_option('cost')}, the column to sum")
         if self.block_format and not self.block:
             raise ValueError(f"{format_option('block_format')} needs {format_option('block')}, the column of addresses")
         return self
 
     @property
     def column_names(self) -> list[str]:
-        return list(filter(None, (self.cost, self.timeline, *self.block)))
+        return list(filter(None, (self.cost, self.cost_by, self.timeline, *self.block)))
 
     def check_inputs(self, columns: ColumnSet) -> None:
         """Check the column names and the never-block list before the search, which may be long or find no spike."""
