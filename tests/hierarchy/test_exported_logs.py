@@ -83,3 +83,24 @@ def test_generalize_counts_clients_and_not_ports(read_clicks):
     clicks = read_clicks(["ip"], lambda index, _, ip: [f"{ip}:{1024 + index}"])
     tuple_counts = generalize(clicks).to_pandas()["tuples"]
     assert tuple_counts.max() == len({ip for _, ip in generate_clicks()})
+
+
+CLIENT_BY_VALUE = {
+    "203.0.113.7, 100.64.0.1, 100.127.255.255": "203.0.113.7",
+    "203.0.113.7, 100.128.0.1": "100.128.0.1",
+    r"for=192.0.2.66, for=\x22203.0.113.7:80\x22": "203.0.113.7",
+    r"for=\x22[2001:db8::7]:1\x22;by=\x22[2001:db8::1]\x22": "2001:db8::7",
+    r"for=203.0.113.7;by=\x22192.0.2.1\x22": "203.0.113.7",
+    "for=203.0.113.7;by=unknown": "203.0.113.7",
+    "for=203.0.113.7;by=_proxy": "203.0.113.7",
+    "for=unknown, for=203.0.113.7": "203.0.113.7",
+    "for=192.0.2.66, for=unknown": "unknown",
+    'for=192.0.2.66, for="_hidden"': "_hidden",
+    "192.0.2.66, unknown, 10.0.0.1": "unknown",
+}
+
+
+def test_the_client_is_never_an_internal_proxy_or_an_entry_that_it_can_forge(bind_column):
+    groups = bind_column({"forwarded": list(CLIENT_BY_VALUE)}).collect_checked_groups()
+    assert groups["forwarded"] == list(CLIENT_BY_VALUE.values())
+    assert groups["subnet"][-3:] == ["(malformed)"] * 3

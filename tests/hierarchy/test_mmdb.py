@@ -23,7 +23,7 @@ RECORD_BUILDERS = {
         "country": "Name",
         "country_code": country,
     },
-    "IPinfo": lambda number, name, country: {"asn": f"AS{number}", "name": name, "country": country},
+    "IPinfo ASN": lambda number, name, country: {"asn": f"AS{number}", "name": name, "country": country},
 }
 NETWORKS = {
     "203.0.113.64/26": (64500, "O'Brien Hosting", "NL"),
@@ -53,7 +53,8 @@ def test_addresses_get_the_owner_and_country_of_their_network(bind_column, tmp_p
     groups = bound.collect_checked_groups()
     tail = ["(malformed)", None]
     assert groups["owner"] == [*(f"AS{row[0]} {row[1]}" if row else "(unlisted)" for row in records), *tail]
-    assert groups["country"] == [*(row[2] if row else "(unlisted)" for row in records), *tail]
+    countries = [*(row[2] if row else "(unlisted)" for row in records), *tail]
+    assert groups.get("country") == (None if vendor == "IPinfo ASN" else countries)  # That file has the owner's.
     for owners in ([HOSTING, "AS64501 Telecom"], [HOSTING, "(unlisted)", "(malformed)", None]):
         [is_selected] = bound.evaluate_predicates([select_values(bound.levels["owner"], owners)])
         assert is_selected == [owner in owners for owner in groups["owner"]]

@@ -45,24 +45,8 @@ def test_rows_that_widen_are_refused(read, write, wide_row):
         read(write("t.csv", text))
 
 
-@pytest.mark.parametrize(
-    "rows",
-    [
-        ',2026-03-01,"1,500",$12.75\n{}',
-        "{},,1500,12.75\n,,,\n",
-        "{}--,--,1500,\n",
-    ],
-)
-def test_a_row_without_a_label_that_holds_the_sums_is_left_out(read, write, rows):
-    data = 'a,2026-03-01,"1,000",$10.00\nb,2026-03-01,300,$2.50\nc,2026-03-01,200,$0.25\n'
-    result = read(write("report.csv", "campaign,day,clicks,spend\n" + rows.format(data)))
-    assert [row.campaign for row in result.frame.collect()] == ["a", "b", "c"]
-    assert [warning.partition(": ")[2] for warning in result.warnings] == ["left out 1 row of totals."]
-
-
-@pytest.mark.parametrize("rows", [",1501\na,1000\nb,300\nc,200\n", "d,6\na,1\nb,2\nc,3\n", "a,1\nb,2\n,3\n"])
-def test_a_row_that_is_named_or_is_no_sum_or_may_be_one_by_chance_is_data(read, write, rows):
-    assert read(write("report.csv", f"campaign,clicks\n{rows}")).frame.count() == rows.count("\n")
+def test_a_row_without_a_label_is_data_even_if_it_holds_the_sums(read, write):
+    assert read(write("report.csv", "campaign,clicks\n,1500\na,1000\nb,300\nc,200\n")).frame.count() == 4
 
 
 def test_a_row_of_units_is_left_out_and_a_row_of_placeholders_is_data(read, read_as_lists, write):

@@ -3,6 +3,7 @@
 import gzip
 import io
 import lzma
+import re
 import zipfile
 from datetime import date, datetime
 
@@ -10,7 +11,8 @@ import openpyxl
 import pytest
 
 from tsum_spark import InputError
-from tsum_spark.readers import limits
+from tsum_spark.readers import limits, unpacking
+from tsum_spark.readers.workbooks import read_sheet
 
 LOG = "".join(f'192.0.2.{index} - - [10/Mar/2026:03:00:00 +0000] "GET / HTTP/1.1" 200 5\n' for index in range(50))
 
@@ -53,7 +55,8 @@ def test_zip_and_xz_files_are_read_with_their_partitions(read, write, tmp_path):
         ("t.csv.xz", lzma.compress(b"a\n1\n")[:-9], r"Cannot unpack \S*t\.csv\.xz"),
         ("t.csv.xz", lzma.compress(b"1\n" * 1000), "limit of 1,000 unpacked bytes"),
         ("t.xlsx", b"a\n1\n", r"Cannot unpack \S*t\.xlsx"),
-        ("t.xlsx", build_workbook(), "has no rows"),
+        ("t.xlsx", build_workbook(), "limit of 1,000 unpacked bytes"),
+        ("t.csv.xz", lzma.compress(b"a\n1\n") + b"more rows, not compressed", r"Cannot unpack \S*t\.csv\.xz"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -92,17 +95,44 @@ def test_one_of_several_sheets_must_be_named(read_as_lists, write):
     assert read_as_lists(path, sheet="Summary") == [["a", "b"], ["2", "2"]]
 
 
-@pytest.mark.parametrize(
-    ("name", "content", "expected_rows"),
-    [
-        ("access.log.1.gz", gzip.compress(LOG.encode()), 50),
-        ("access.log.2.xz", lzma.compress(LOG.encode()), 50),
-        ("access.log.1.gz", gzip.compress(LOG.encode() * 2), 100),
-        ("access.log.1.gz", gzip.compress(LOG.replace("192.0.2.49", "192.0.2.99").encode()), 100),
-    ],
-    ids=["copy", "renumbered-copy", "longer-copy", "other-content"],
-)
-def test_a_rotated_file_beside_its_compressed_copy_is_read_once(read, write, tmp_path, name, content, expected_rows):
+@pytest.mark.parametrize(("suffix", "compress"), [("gz", gzip.compress), ("xz", lzma.compress)])
+def test_a_file_beside_its_compressed_name_is_refused(read, write, tmp_path, suffix, compress):
     write("access.log.1", LOG)
-    write(name, content)
-    assert read(tmp_path).frame.count() == expected_rows
+    compressed = write(f"access.log.1.{suffix}", compress(LOG.encode()))
+    with pytest.raises(InputError, match=r"may be a copy of \S*access\.log\.1, whose rows would count twice"):
+        read(tmp_path)
+    compressed.rename(tmp_path / f"access.log.2.{suffix}")
+    assert read(tmp_path).frame.count() == 100
+
+
+@pytest.mark.parametrize("buffer_bytes", [7, 1 << 20])
+def test_xz_streams_after_padding_are_read(read_as_lists, write, monkeypatch, buffer_bytes):
+    monkeypatch.setattr(unpacking, "_COPY_BUFFER_BYTES", buffer_bytes)
+    content = lzma.compress(b"a\n" + b"1\n" * 20) + bytes(16) + lzma.compress(b"2\n") + bytes(4)
+    assert read_as_lists(write("t.csv.xz", content)) == [["a"], *[["1"]] * 20, ["2"]]
+
+
+def test_a_formula_with_no_stored_value_is_refused(read, write):
+    with pytest.raises(InputError, match="no stored value in cell B3 of the sheet 'data'"):
+        read(write("t.xlsx", build_workbook(data=[["a", "b"], [1, 2], [3, "=A3*2"]])))
+
+
+def test_a_formula_gives_its_stored_value_even_if_that_is_empty(read_as_lists, write):
+    with zipfile.ZipFile(io.BytesIO(build_workbook(data=[["a", "b"], [1, "=A2*2"], [3, '=""']]))) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    sheet = members["xl/worksheets/sheet2.xml"].replace(b'r="B3"', b'r="B3" t="str"')
+    members["xl/worksheets/sheet2.xml"] = re.sub(rb"<v ?/>|<v></v>", b"<v>2</v>", sheet, count=1)
+    assert read_as_lists(write("t.xlsx", build_zip(members))) == [["a", "b"], ["1", "2"], ["3", None]]
+
+
+def test_a_distant_cell_does_not_fill_the_rows_above_it():
+    workbook, buffer = openpyxl.Workbook(), io.BytesIO()
+    workbook.active["A1"], workbook.active["ALL1048576"] = "first", "last"
+    workbook.save(buffer)
+    assert sum(map(len, read_sheet(buffer, None, "t.xlsx").rows)) == 2 * 1000
+
+
+def test_the_csv_of_a_sparse_sheet_counts_towards_the_limit(read, write, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 100_000)
+    with pytest.raises(InputError, match="limit of 100,000 unpacked bytes"):
+        read(write("t.xlsx", build_workbook(data=[{1: "a", 5000: "b"}] * 30)))

@@ -1,8 +1,10 @@
 """Files, directories, globs, partitions, other file systems and the catalog."""
 
 import pytest
+from pyarrow import fs
 
 from tsum_spark import InputError, read_table
+from tsum_spark.readers import storage
 from tsum_spark.readers.tables import EmptyInputError
 from tsum_spark.spark.settings import override_conf
 
@@ -82,3 +84,13 @@ def test_read_table_takes_the_flags_of_the_jobs_and_warns_of_what_it_leaves_out(
         assert read_table(spark, path, header=False, skip_bad_rows=True).count() == 2
     with pytest.raises(InputError, match="seperator"):
         read_table(spark, path, seperator=";")
+
+
+def test_an_hdfs_uri_without_a_host_is_on_the_default_name_node(tmp_path, monkeypatch):
+    def connect(host, port):
+        assert (host, port) == ("default", 0)  # libhdfs then reads `fs.defaultFS`.
+        return fs.LocalFileSystem()
+
+    monkeypatch.setattr(fs, "HadoopFileSystem", connect)
+    storage.write_text(f"hdfs://{tmp_path}/result.json", "{}")
+    assert (tmp_path / "result.json").read_text() == "{}"

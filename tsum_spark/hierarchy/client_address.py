@@ -19,14 +19,17 @@ from tsum_spark.spark.sql import to_regex_literal
 
 _V6_LOOPBACK = IPv6Network("::1")
 _V6_LOOPBACK_REGEX = r"[0:]+:0*1(?![\w:.])"  # a general network's regex would list each position of "::"
-# RFC 1918, loopback, link-local and unique local addresses. Python's `is_private` also has the documentation ranges.
+# RFC 1918, loopback, link-local, shared (RFC 6598, which clouds use for load balancers and pods) and unique local
+# addresses. Python's `is_private` also has the documentation ranges.
 INTERNAL_NETWORKS = (
     *map(ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "127.0.0.0/8", "169.254.0.0/16")),
-    *(_V6_LOOPBACK, IPv6Network("fe80::/10"), IPv6Network("fc00::/7")),
+    *(IPv4Network("100.64.0.0/10"), _V6_LOOPBACK, IPv6Network("fe80::/10"), IPv6Network("fc00::/7")),
 )
 
-# In a Forwarded header, the addresses after by= and host= are the proxy's and the server's.
-_ENTRY_START_REGEX = r"(?:(?<![\w.:%]|(?:by|host)=[\x22\[]{0,2})|(?<=%20))"
+# In a Forwarded header, the addresses after by= and host= are the proxy's and the server's. nginx logs " as \x22.
+_ENTRY_START_REGEX = r"(?:(?<![\w.:%]|(?:by|host)=(?:\\x22|\x22)?\[?)|(?<=%20|for=\\x22))"
+# A proxy that hides its client (RFC 7239, section 6) still ends the part of a chain that can be trusted.
+_HIDDEN_CLIENT_REGEX = r"unknown|(?<=for=|for=\x22|for=\\x22)_[\w.-]+"
 
 
 def build_client_address_sql(text_sql: str, address_format: InferredAddress, trusted_proxies: Sequence[Network]) -> str:
@@ -43,7 +46,7 @@ def build_client_address_sql(text_sql: str, address_format: InferredAddress, tru
         # Proxies append on the right, and a client can forge what is left of its own entry. The greedy alternative
         # finds the last entry that is not a proxy; if there is none, the lazy one finds the first.
         entry = rf"(?:.*{_ENTRY_START_REGEX}(?!{proxy})|.*?{_ENTRY_START_REGEX})(?:::ffff:(?=\d+\.))?"
-        regex = rf"(?is)^{entry}({ADDRESS_REGEX}){PORT_REGEX}(?![\w.:]).*"
+        regex = rf"(?is)^{entry}({ADDRESS_REGEX}|{_HIDDEN_CLIENT_REGEX}){PORT_REGEX}(?![\w.:]).*"
         sql = f"regexp_replace({sql}, {to_regex_literal(regex)}, '$1')"
     return _build_unmapped_sql(sql) if address_format.has_expanded_mapping else sql
 

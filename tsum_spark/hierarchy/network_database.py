@@ -104,5 +104,7 @@ def _get_owner(record: Mapping[str, Any]) -> str:
 
 def _get_country(record: Mapping[str, Any]) -> str:
     """Return the country's ISO code, or "" if `record` has none."""
+    if "asn" in record and "name" in record:
+        return ""  # IPinfo's ASN file has the country in which the owner is registered.
     country = record.get("country_code") or record.get("country") or record.get("registered_country") or ""
     return str(country.get("iso_code", "") if isinstance(country, dict) else country)

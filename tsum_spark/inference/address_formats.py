@@ -13,11 +13,11 @@ PORT_REGEX = r"(?::\d{1,5})?"
 MAPPED_PREFIX_REGEX = "[0:]+:ffff:"
 HEX_MAPPED_REGEX = rf"{MAPPED_PREFIX_REGEX}[\da-f]{{1,4}}:[\da-f]{{1,4}}"
 
-# IIS writes a space as "+", and CloudFront as "%20".
-_SEPARATOR_REGEX = re.compile(r"""(?:[\s;+"'\[\]]|%20)+""")
+# IIS writes a space as "+", and CloudFront as "%20". nginx writes a quote as \x22.
+_SEPARATOR_REGEX = re.compile(r"""(?:[\s;+"'\[\]]|%20|\\x22)+""")
 _ENTRY_REGEX = re.compile(rf"(?:for=)?({ADDRESS_REGEX}){PORT_REGEX}", re.IGNORECASE | re.ASCII)
 # What is left of "[::1]:80", the placeholders of proxies, and the other parameters of a Forwarded header.
-_FILLER_REGEX = re.compile(r"|:\d+|-|unknown|null|for=|(?:proto|host|by)=.*", re.IGNORECASE)
+_FILLER_REGEX = re.compile(r"|:\d+|-|null|(?:for=)?(?:unknown|_[\w.-]+)?|(?:proto|host|by)=.*", re.IGNORECASE)
 _EXPANDED_MAPPING_REGEX = re.compile(rf"(?!::ffff:\d+\.){MAPPED_PREFIX_REGEX}(?:\w+:\w+|[\d.]+\.\d+)", re.IGNORECASE)
 
 

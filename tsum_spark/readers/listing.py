@@ -2,6 +2,7 @@
 
 import glob
 import os
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -81,6 +82,17 @@ def list_files(spark: SparkSession, path: str) -> FileListing | None:
             return None
         raise
     return FileListing(tuple(_build_data_file(unquote(uri), None, path) for uri in sorted(uris)))
+
+
+def check_no_compressed_copy(files: Sequence[DataFile]) -> None:
+    """Refuse files whose paths differ only in compression, as an interrupted log rotation leaves them."""
+    file_by_path: dict[str, DataFile] = {}
+    for file in files:
+        path = posixpath.join(posixpath.dirname(file.original_path), file.member) if file.member else file.original_path
+        other = file_by_path.setdefault(path.rpartition(".")[0] if file.compression else path, file)
+        # Several archives may each have a member of one name.
+        if other is not file and not (other.member and file.member):
+            raise InputError(f"{file} may be a copy of {other}, whose rows would count twice. Choose one with a glob.")
 
 
 def is_document_name(name: str) -> bool:

@@ -27,11 +27,6 @@ def read_local_head(file: DataFile) -> bytes:
         return _read_lines(stream, _HEAD_LINE_COUNT)
 
 
-def read_local_file(file: DataFile) -> bytes:
-    with _open_local_file(file) as stream:
-        return stream.read()
-
-
 def check_block_headers(files: Sequence[DataFile]) -> None:
     """Refuse LZ4 and Snappy files that are not in Hadoop's block format, which starts with two 32-bit lengths.
 

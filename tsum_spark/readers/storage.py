@@ -178,6 +178,8 @@ def _resolve_file_system(path: PathOrUri) -> tuple[fs.FileSystem, str]:
     uri = urlsplit(os.fspath(path), allow_fragments=False)
     if uri.scheme == "dbfs":
         raise OSError(f"dbfs: URIs are not supported here; use the mounted path, /dbfs{uri.path} or /Volumes/...")
+    if uri.scheme == "hdfs" and not uri.netloc:
+        return fs.HadoopFileSystem("default", port=0), uri.path  # the name node of `fs.defaultFS`
     scheme = _ARROW_SCHEMES.get(uri.scheme, uri.scheme)
     file_system, inner_path = fs.FileSystem.from_uri(
         f"{scheme}://{uri.netloc}{quote(uri.path)}" + (f"?{uri.query}" if uri.query else "")

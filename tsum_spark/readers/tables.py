@@ -17,12 +17,11 @@ from tsum_spark.options import document_options, parse_options
 from tsum_spark.readers import limits
 from tsum_spark.readers.columnar import read_columnar
 from tsum_spark.readers.derived_columns import add_derived_columns
-from tsum_spark.readers.duplicates import find_duplicate_files
 from tsum_spark.readers.formats import detect_format
 from tsum_spark.readers.input import EmptyInputError as EmptyInputError
 from tsum_spark.readers.input import FrameCache, union_by_name
 from tsum_spark.readers.input import ReadResult as ReadResult
-from tsum_spark.readers.listing import FileListing, format_first_and_count, list_files
+from tsum_spark.readers.listing import FileListing, check_no_compressed_copy, format_first_and_count, list_files
 from tsum_spark.readers.options import ReadOptions
 from tsum_spark.readers.snapshots import record_versions
 from tsum_spark.readers.spark_reader import STRICT_OPTIONS
@@ -86,10 +85,8 @@ def read_input(
         notes = [f"Passed over {format_first_and_count(skipped_paths)}: hidden, or not data."] if skipped_paths else []
         if not unpacked.files:
             raise EmptyInputError(" ".join([f"{format_first_and_count(paths)} has no rows.", *notes]))
-        if duplicates := find_duplicate_files(unpacked.files):
-            copies = [f"{copy}, whose lines are all in {original}" for copy, original in duplicates.items()]
-            notes.append(f"Left out {format_first_and_count(copies)}.")
-        files = [file for file in unpacked.files if file not in duplicates]
+        files = list(unpacked.files)
+        check_no_compressed_copy(files)
         if (format_name := detect_format(spark, files, options)) in TEXT_FORMATS:
             read = read_text_files(spark, files, format_name, options, max_bad_row_share, cache)
         else:

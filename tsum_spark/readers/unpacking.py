@@ -6,8 +6,9 @@ import posixpath
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import IO
 from urllib.parse import quote
@@ -76,8 +77,7 @@ class _Unpacker:
         return [unpacked for member in members for unpacked in self.unpack_file(member)]
 
     def _extract_xz(self, file: DataFile, stream: IO[bytes]) -> Iterator[DataFile]:
-        with lzma.open(stream) as content:
-            yield self._copy_member(file, file.name[: -len(".xz")], content)
+        yield self._write_member(file, file.name[: -len(".xz")], _decompress_xz(stream))
 
     def _extract_zip(self, file: DataFile, stream: IO[bytes]) -> Iterator[DataFile]:
         with zipfile.ZipFile(stream) as archive:
@@ -88,22 +88,27 @@ class _Unpacker:
                     self.skipped_paths.append(f"{file} ({info.filename})")
                     continue
                 with archive.open(info) as content:
-                    yield self._copy_member(file, info.filename, content)
+                    yield self._write_member(file, info.filename, iter(partial(content.read, _COPY_BUFFER_BYTES), b""))
 
-    def _copy_member(self, file: DataFile, member: str, content: IO[bytes]) -> DataFile:
+    def _write_member(self, file: DataFile, member: str, blocks: Iterable[bytes]) -> DataFile:
         unpacked, path = self._allocate_file(file, member, posixpath.basename(member))
         with path.open("wb") as target:
-            while block := content.read(_COPY_BUFFER_BYTES):
+            for block in blocks:
                 self.byte_count += target.write(block)
                 _check_unpacked_size(file, self.byte_count)
         return unpacked
 
     def _convert_workbook(self, file: DataFile, stream: IO[bytes]) -> DataFile:
+        with zipfile.ZipFile(stream) as archive:
+            _check_unpacked_size(file, self.byte_count + sum(info.file_size for info in archive.infolist()))
         sheet = read_sheet(stream, self.options.sheet, str(file))
         self.skipped_paths += [f"the sheet {name!r} of {file}" for name in sheet.other_names]
         unpacked, path = self._allocate_file(file, f"{file.member or file.name}/{sheet.name}", "sheet.csv")
         with path.open("w", encoding=self.options.encoding, newline="") as target:
-            csv.writer(target, delimiter=self.options.delimiter or ",").writerows(sheet.rows)
+            writer = csv.writer(target, delimiter=self.options.delimiter or ",")
+            for row in sheet.rows:
+                self.byte_count += writer.writerow(row)
+                _check_unpacked_size(file, self.byte_count)
         return unpacked
 
     def _allocate_file(self, file: DataFile, member: str, name: str) -> tuple[DataFile, Path]:
@@ -114,6 +119,21 @@ class _Unpacker:
         path.parent.mkdir(parents=True, exist_ok=True)
         uri, base = storage.to_spark_uri(path), storage.to_spark_uri(self.directory)
         return DataFile(uri, path, base, file.partition, file.original_path, member), path
+
+
+def _decompress_xz(stream: IO[bytes]) -> Iterator[bytes]:
+    """Unlike `lzma.open`, go on after the zero bytes that may pad a stream, and fail on any other trailing bytes."""
+    decompressor = lzma.LZMADecompressor()
+    while block := stream.read(_COPY_BUFFER_BYTES):
+        while block or not (decompressor.eof or decompressor.needs_input):
+            if decompressor.eof:
+                if not (block := block.lstrip(b"\0")):
+                    break
+                decompressor = lzma.LZMADecompressor()
+            yield decompressor.decompress(block, _COPY_BUFFER_BYTES)
+            block = decompressor.unused_data
+    if not decompressor.eof:
+        raise EOFError("it ends before the end of its last stream")
 
 
 def _check_unpacked_size(file: DataFile, byte_count: int) -> None:

@@ -1,9 +1,11 @@
 """Reading one sheet of an xlsx file as rows of text, as a spreadsheet would save it to CSV."""
 
 import warnings
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime, time
+from itertools import chain
 from typing import IO, Any
 
 from tsum_spark.errors import InputError
@@ -13,10 +15,10 @@ from tsum_spark.readers import limits
 
 @dataclass(frozen=True)
 class Sheet:
-    """`rows` have equal lengths. `other_names` are the sheets with values that were left out unasked."""
+    """`rows` are blank or have equal lengths. `other_names` are the sheets with values that were left out unasked."""
 
     name: str
-    rows: list[list[str]]
+    rows: Iterator[list[str]]
     other_names: list[str]
 
 
@@ -39,14 +41,41 @@ def read_sheet(stream: IO[bytes], sheet_name: str | None, source: str) -> Sheet:
         if len(selected) != 1:
             names = ", ".join(repr(sheet.title) for sheet in selected or sheets)
             raise InputError(f"{source} has the sheets {names}. Choose one with {format_option('sheet')}.")
-        rows = [list(map(_format_cell, row)) for row in selected[0].rows]
-    used_indexes = {index for row in rows for index, value in enumerate(row) if value}
-    start, end = min(used_indexes, default=0), max(used_indexes, default=0) + 1
-    limits.check_column_count(end - start, source)
-    padded_rows = [(row + [""] * (end - len(row)))[start:end] for row in rows if used_indexes]
-    if end - start == 1:
-        padded_rows = [row if row[0] else [] for row in padded_rows]  # A blank line, and no missing value.
-    return Sheet(selected[0].title, padded_rows, [sheet.title for sheet in used if sheet not in selected])
+        values, empty_cells = _read_values(selected[0])
+    if empty_cells:
+        with closing(openpyxl.load_workbook(stream, read_only=True)) as workbook:
+            _check_no_formula(workbook[selected[0].title], empty_cells, source)
+    used_columns = {column for row in values.values() for column in row}
+    columns = range(min(used_columns, default=0), max(used_columns, default=0) + 1)
+    limits.check_column_count(len(columns), source)
+    rows = (
+        [values[number].get(column, "") for column in columns] if number in values else []
+        for number in range(min(values, default=1), max(values, default=0) + 1)
+    )
+    return Sheet(selected[0].title, rows, [sheet.title for sheet in used if sheet not in selected])
+
+
+def _read_values(sheet: Any) -> tuple[dict[int, dict[int, str]], set[str]]:
+    """Return the texts by row and column, and the coordinates of the cells that are in the file and have no value."""
+    values: dict[int, dict[int, str]] = {}
+    empty_cells = set()
+    for cell in chain.from_iterable(sheet.rows):
+        if text := _format_cell(cell):
+            values.setdefault(cell.row, {})[cell.column] = text
+        elif hasattr(cell, "row") and cell.data_type != "str":  # The type `str` is that of a formula's stored text.
+            empty_cells.add(cell.coordinate)
+    return values, empty_cells
+
+
+def _check_no_formula(sheet: Any, coordinates: set[str], source: str) -> None:
+    """A program that writes formulas does not compute them."""
+    sheet.reset_dimensions()
+    for cell in chain.from_iterable(sheet.rows):
+        if cell.data_type == "f" and cell.coordinate in coordinates:
+            raise InputError(
+                f"{source} has a formula with no stored value in cell {cell.coordinate} of the sheet {sheet.title!r}. "
+                "Open the file in a spreadsheet program and save it."
+            )
 
 
 def _has_row_of(sheet: Any, min_values: int) -> bool:

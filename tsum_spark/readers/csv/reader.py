@@ -11,9 +11,7 @@ from tsum_spark.readers import limits
 from tsum_spark.readers.csv.layout import CsvLayout, infer_layout
 from tsum_spark.readers.csv.multiline import join_multiline_rows, split_into_rows
 from tsum_spark.readers.csv.parsing import CsvTable
-from tsum_spark.readers.csv.syntax import BOM
 from tsum_spark.readers.csv.totals import classify_with_totals
-from tsum_spark.readers.csv.unlabelled_totals import find_unlabelled_totals
 from tsum_spark.readers.input import EmptyInputError, deduplicate_names, union_by_name
 from tsum_spark.readers.line_classification import (
     LineClassification,
@@ -24,7 +22,6 @@ from tsum_spark.readers.line_classification import (
 )
 from tsum_spark.readers.lines import TextFiles
 from tsum_spark.readers.listing import DataFile, are_small_local_files, format_first_and_count, list_partition_columns
-from tsum_spark.readers.local_text import can_open_locally, read_local_file
 from tsum_spark.readers.options import ReadOptions
 
 _MAX_WHOLE_FILE_BYTES = 16_000_000
@@ -37,12 +34,11 @@ class _CsvFileGroup:
     files: list[DataFile] = field(default_factory=list)
     titles: list[str] = field(default_factory=list)
     units_lines: list[str] = field(default_factory=list)
-    totals_lines: list[str] = field(default_factory=list)  # those without a label
     starts_with_data: bool = False
 
     @property
     def non_data_lines(self) -> list[str]:
-        return sorted({*self.titles, *self.units_lines, *self.totals_lines})
+        return sorted({*self.titles, *self.units_lines})
 
 
 def read_csv(text: TextFiles, options: ReadOptions) -> ParsedText:
@@ -56,14 +52,13 @@ def read_csv(text: TextFiles, options: ReadOptions) -> ParsedText:
         classification, totals_count = classify_with_totals(classify, rules, table.dialect)
         frames.append(table.split_cells(classification, list_partition_columns(group.files, table.names)))
         classifications.append(classification)
-        warnings += _generate_warnings(table, group, classification, totals_count + len(group.totals_lines))
+        warnings += _generate_warnings(table, group, classification, totals_count)
     return ParsedText(union_by_name(frames), classifications, warnings)
 
 
 def _group_by_header(text: TextFiles, options: ReadOptions) -> dict[CsvTable, _CsvFileGroup]:
     groups: dict[CsvTable, _CsvFileGroup] = defaultdict(_CsvFileGroup)
     layout, header_text = None, ""
-    are_small = are_small_local_files(text.files, _MAX_WHOLE_FILE_BYTES)
     for file, head in text.read_heads():
         if not (header_text.endswith(("\n", "\r")) and head.startswith(header_text)):
             layout = infer_layout(head, options)
@@ -74,9 +69,6 @@ def _group_by_header(text: TextFiles, options: ReadOptions) -> dict[CsvTable, _C
             group.files.append(file)
             group.titles += layout.titles
             group.units_lines += [layout.units_row.text] if layout.units_row else []
-            if are_small and can_open_locally(file):
-                content = read_local_file(file).decode(text.encoding, errors="replace").removeprefix(BOM)
-                group.totals_lines += find_unlabelled_totals(content, layout)
             group.starts_with_data = layout.header and layout.starts_with_data
     return groups
 
@@ -155,7 +147,7 @@ def _generate_warnings(
     if group.starts_with_data:
         yield f"{source}: the header looks like data. If it is, pass {format_option('header', False)}."
     header_count = 0 if table.header is None else len(group.files)
-    expected = len(group.titles) + len(group.units_lines) + len(group.totals_lines) + header_count
+    expected = len(group.titles) + len(group.units_lines) + header_count
     repeats = classification.counts.get(table.build_header_category(group.non_data_lines), 0) - expected
     if repeats > 0:
         yield f"{source}: left out {repeats:,} line{'s that repeat' if repeats > 1 else ' that repeats'} the header."
