@@ -6,9 +6,13 @@ from datetime import date
 from ipaddress import ip_address, ip_network
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
-from tsum_spark.hierarchy.published_ranges import load_providers, resolve_proxy
+from tsum_spark import InputError
+from tsum_spark.dataset.preparation import open_dataset
+from tsum_spark.hierarchy.options import HierarchyOptions
+from tsum_spark.hierarchy.published_ranges import find_provider, load_providers, resolve_proxy
 
 SCRIPT = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "refresh_ranges.py"))
 V4, V6 = "173.245.48.0/20", "2400:cb00::/32"
@@ -60,3 +64,19 @@ def test_refresh_omits_rented_servers(tmp_path):
 def test_refresh_keeps_the_old_ranges_if_the_document_is_implausible(tmp_path, document):
     failure_count, record = refresh_from_document(tmp_path, document)
     assert (failure_count, record["ranges"], record["retrieved"]) == (1, ["old"], "2020-01-01")
+
+
+def test_an_address_has_the_provider_that_published_its_range():
+    assert find_provider(ip_network("66.249.66.1")).title == "Googlebot"
+    assert find_provider(ip_network("2606:4700::/48")).name == "cloudflare"
+    assert find_provider(ip_network("162.158.0.0/14")) is find_provider(ip_network("203.0.113.9")) is None
+
+
+def test_the_name_of_a_cdn_skips_its_addresses_in_a_forwarding_chain(spark):
+    chains = ["203.0.113.9, 162.158.88.115", "198.51.100.7, 2606:4700::1, 23.32.0.9", "192.0.2.1, 66.249.66.1"]
+    options = HierarchyOptions(trusted_proxy=("cloudflare", "akamai"))
+    dataset = open_dataset(pd.DataFrame({"ip": chains}), options)
+    clients = dataset.frame.selectExpr(dataset.get_address_scale("ip").address).collect()
+    assert [client for (client,) in clients] == ["203.0.113.9", "198.51.100.7", "66.249.66.1"]
+    with pytest.raises(InputError, match="nor one of akamai"):
+        HierarchyOptions(trusted_proxy=("googlebot",))

@@ -1,7 +1,7 @@
 """Parsing of addresses and CIDRs, and set operations on them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from ipaddress import IPv4Network, IPv6Network, collapse_addresses, ip_network
 
@@ -18,6 +18,41 @@ HOST_PREFIX_LENGTHS = {4: 32, 6: 64}
 _MAPPED_PREFIX_LENGTH = 96
 _NETWORK_LIKE = re.compile(r"\d{1,3}(\.(\d{1,3}|\*)){3}([-/ ,;].*)?|\d+(\.\d+)+/\d*|[0-9a-fA-F]*:[0-9a-fA-F:]*/\d*")
 _ADDRESS_TOKEN = re.compile(r"\d+(?:\.\d+){3}(?:/\d+)?|[0-9a-fA-F]*:[0-9a-fA-F:.]+(?:/\d+)?")
+
+
+class TargetSet:
+    """Values and networks, with a lookup of those that cover a target in one step for each prefix length."""
+
+    def __init__(self, targets: Iterable[Target] = ()) -> None:
+        self._targets: dict[Target | tuple[int, int, int], Target] = {}
+        self._prefix_lengths: dict[int, set[int]] = {4: set(), 6: set()}
+        for target in targets:
+            self.add(target)
+
+    def __iter__(self) -> Iterator[Target]:
+        return iter(self._targets.values())
+
+    def add(self, target: Target) -> None:
+        if isinstance(target, str):
+            self._targets[target] = target
+        else:
+            self._targets[_get_prefix(target, target.prefixlen)] = target
+            self._prefix_lengths[target.version].add(target.prefixlen)
+
+    def list_covering(self, target: Target) -> list[Target]:
+        """Return the members that are `target` or contain it, narrowest first."""
+        if isinstance(target, str):
+            return [target] if target in self._targets else []
+        lengths = sorted(self._prefix_lengths[target.version], reverse=True)
+        prefixes = (_get_prefix(target, length) for length in lengths if length <= target.prefixlen)
+        return [self._targets[prefix] for prefix in prefixes if prefix in self._targets]
+
+    def covers(self, target: Target) -> bool:
+        return bool(self.list_covering(target))
+
+
+def _get_prefix(network: Network, length: int) -> tuple[int, int, int]:
+    return network.version, length, int(network.network_address) >> (network.max_prefixlen - length)
 
 
 @lru_cache(maxsize=4096)

@@ -8,7 +8,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pyspark.sql import SparkSession
 
 from tsum_spark.errors import InputError
-from tsum_spark.hierarchy.networks import Network, collapse_networks, parse_network
+from tsum_spark.hierarchy.networks import Network, collapse_networks
+from tsum_spark.hierarchy.published_ranges import list_proxy_names, resolve_proxy
 from tsum_spark.inference.column_types import DateOrder, DecimalMark
 from tsum_spark.inference.time_patterns import get_date_order, normalize_time_format
 from tsum_spark.options import format_option
@@ -28,9 +29,10 @@ class HierarchyOptions:
 
     def __post_init__(self) -> None:
         for proxy in self.trusted_proxy:
-            if not parse_network(proxy):
+            if not resolve_proxy(proxy):
                 raise InputError(
-                    f"{format_option('trusted_proxy', proxy)} is not an address or CIDR, such as 198.51.100.0/24."
+                    f"{format_option('trusted_proxy', proxy)} is not an address or CIDR, such as 198.51.100.0/24, "
+                    f"nor one of {', '.join(list_proxy_names())}."
                 )
         try:
             ZoneInfo(self.timezone)
@@ -45,7 +47,7 @@ class HierarchyOptions:
     @property
     def proxy_networks(self) -> tuple[Network, ...]:
         """`trusted_proxy` as the fewest CIDRs, in address order."""
-        return tuple(collapse_networks(list(filter(None, map(parse_network, self.trusted_proxy)))))
+        return tuple(collapse_networks([network for proxy in self.trusted_proxy for network in resolve_proxy(proxy)]))
 
     @property
     def normalized_time_format(self) -> str | None:
