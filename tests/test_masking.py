@@ -34,6 +34,7 @@ def test_dimensions_and_measures_are_no_secrets(name):
         '{{"token": {}, "n": 1}}',
         "url = /a?token={}, status = 200",
         "`url` = '/a?token={}' AND TRUE",
+        "`api_key` = '{}' AND `os` = 'x'",
         "https://user:{}@example.com/a",
         "Authorization: Bearer {}",
         "/callback?code={}&state=1",

@@ -27,9 +27,9 @@ _MAX_NAME_CHARS = 80
 
 _WORD_REGEX = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _TRAILING_NAME_REGEX = re.compile(r"(?<![\w.\[\]-])[\w.\[\]-]*\Z")
-# `name=value`, percent-encoded up to twice, and JSON's `"name": "value"`. Only the separator is consumed, since a value
-# may hold further parameters. Punctuation at the end of a value belongs to the sentence that quotes it.
-_SEPARATOR_REGEX = re.compile(r"""(?P<plain>=|%(?:25)?3[Dd])["']?|(?:\\*"|\\x22):\s*(?:\\*"|\\x22)?""")
+# `name=value`, percent-encoded up to twice, SQL's `name = 'value'` and JSON's `"name": "value"`. Only the separator is
+# consumed, since a value may hold further parameters. Punctuation after a value belongs to the sentence that quotes it.
+_SEPARATOR_REGEX = re.compile(r"""(?P<plain>=|%(?:25)?3[Dd]|`? = (?='))["']?|(?:\\*"|\\x22):\s*(?:\\*"|\\x22)?""")
 _PLAIN_VALUE_REGEX = re.compile(r"""[^&\s";]*[^&\s";',.:)}]""")
 _JSON_VALUE_REGEX = re.compile(r'(?<=")(?:[^"\\]|\\.)+|[^\s,"}{\[]+')
 # Secrets that have no name: a URL's password, the credentials of an Authorization header, and a JSON Web Token.

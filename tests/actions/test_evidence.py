@@ -55,6 +55,26 @@ def test_a_placeholder_time_does_not_squeeze_the_timeline(case):
     assert sum(evidence.overall.timeline) == len(window) - 1
 
 
+@pytest.mark.parametrize("days", [7, 212])
+def test_daily_data_has_a_bar_for_each_day(case, days):
+    dates = pd.Timestamp("2026-01-01") + pd.to_timedelta(case.window.index % days, unit="D")
+    evidence = case.result.with_evidence(case.window.assign(click_time=dates)).evidence
+    assert (evidence.axis.start, evidence.axis.step_seconds) == ("2026-01-01 00:00:00", SECONDS_PER_DAY)
+    assert list(evidence.overall.timeline) == dates.value_counts().sort_index().tolist()
+
+
+def test_the_cost_table_equals_a_recount_for_each_publisher(case, tmp_path):
+    case.result.with_evidence(case.frames[0], cost="cost", cost_by="publisher").export(tmp_path)
+    table = pd.read_csv(tmp_path / "costs.csv", index_col="publisher")
+    window = case.window.assign(rows=1)
+    expected = window[case.labels.notna()].groupby("publisher")[["rows", "cost"]].sum()
+    expected[["total_rows", "total_cost"]] = window.groupby("publisher")[["rows", "cost"]].sum()
+    for number, pattern in enumerate(case.result.patterns, 1):
+        expected[f"cost_{number}"] = window[case.labels == pattern.id].groupby("publisher").cost.sum()
+    pd.testing.assert_frame_equal(table.sort_index(), expected.fillna(0), check_dtype=False)
+    assert table.cost.is_monotonic_decreasing
+
+
 def test_a_table_without_times_or_patterns_still_has_a_report(case):
     result = replace(case.result, patterns=(), outcome=None).with_evidence(case.frames[0].select("slot"))
     assert (result.evidence.axis, result.evidence.overall.addresses) == (None, None)
@@ -81,7 +101,8 @@ def test_a_baseline_at_another_time_of_day_is_laid_over_the_window_by_offset():
 
 def test_a_cost_that_is_no_number_withholds_the_sums_that_need_it(case):
     costs = case.window.cost.astype(str).mask(case.labels == case.result.patterns[0].id, "pending")
-    result = case.result.with_evidence(case.window.assign(cost=costs), cost="cost")
+    result = case.result.with_evidence(case.window.assign(cost=costs), cost="cost", cost_by="publisher")
+    assert [row.value for row in result.evidence.costs.values if row.cost is not None] == ["pub-1"]
     unread, read = result.evidence.patterns[:2]
     assert (result.evidence.overall.cost, unread.cost) == (None, None)
     assert read.cost == pytest.approx(case.window.cost[case.labels == case.result.patterns[1].id].sum())

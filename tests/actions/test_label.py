@@ -100,6 +100,13 @@ def test_the_job_overwrites_nothing(files, tmp_path, out):
     assert {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")} == before
 
 
+def test_a_numbered_result_writes_that_findings_rows_alone(case, files, tmp_path):
+    job, result, log = files
+    assert main([job, f"{result}#2", log, "--out", str(tmp_path / "rows.parquet")]) == 0
+    expected = case.window[case.labels == case.result.patterns[1].id]
+    assert sorted(pd.read_parquet(tmp_path / "rows.parquet").ip) == sorted(expected.ip)
+
+
 def test_csv_output_is_one_file_with_no_formula(case, files, tmp_path):
     cells = ['=HYPERLINK("x")', " two\nlines, ", "-5", "a;@b"]
     rows = case.window[case.labels.notna()].head(4).assign(os=cells, **{"=x": [[1]] * 4})

@@ -69,6 +69,7 @@ def test_a_report_loads_nothing_shows_markup_as_text_and_fits_a_phone(browser, p
 def test_one_click_selects_sql_that_runs(browser, pages, case):
     page = browser.new_page(offline=True)
     page.set_content(pages["explain"])
+    page.locator("summary.row").nth(1).click()
     page.locator("pre.sql").nth(1).click()
     assert case.frames[0].where(page.evaluate("getSelection().toString()")).count() == 300
     page.close()

@@ -12,6 +12,7 @@ from tsum_spark.actions.options import EvidenceOptions, ReportOptions
 from tsum_spark.actions.ratio_timelines import add_ratio_timelines
 from tsum_spark.core.arrays import FloatArray
 from tsum_spark.core.search.time_bins import (
+    SECONDS_PER_DAY,
     TimeBins,
     choose_time_bins,
     compute_fold_seconds,
@@ -23,20 +24,25 @@ from tsum_spark.dataset.aggregations.evidence import (
     EvidenceQuery,
     GroupStatistics,
     GroupTimelines,
+    GroupTimeRange,
     aggregate_group_statistics,
     aggregate_timelines,
+    aggregate_value_costs,
 )
 from tsum_spark.dataset.aggregations.time_extents import measure_time_extents
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.preparation import confirm_types, open_dataset
 from tsum_spark.dataset.time_column import find_time_column
 from tsum_spark.hierarchy.scales import AddressScale
+from tsum_spark.masking import mask_secrets
 from tsum_spark.progress import log_step
 from tsum_spark.report.block_formats import request_formats
 from tsum_spark.results.base import round_count
-from tsum_spark.results.evidence import MAX_EVIDENCE_PATTERNS, Evidence, GroupEvidence, TimelineAxis
+from tsum_spark.results.evidence import MAX_EVIDENCE_PATTERNS, CostTable, Evidence, GroupEvidence, TimelineAxis
 from tsum_spark.results.explanation import Explanation
+from tsum_spark.results.findings import get_findings
 from tsum_spark.results.pattern import PatternResult, get_hierarchy_kinds
+from tsum_spark.results.period import select_actionable_causes
 from tsum_spark.results.summary import get_anomalies
 from tsum_spark.spark.concurrency import run_concurrently
 from tsum_spark.spark.loaded_sql import check_loaded_sql
@@ -46,6 +52,8 @@ PatternResultT = TypeVar("PatternResultT", bound=PatternResult)
 
 _MAX_EXAMPLE_COLUMNS = 30
 _MAX_BIN_REFINEMENTS = 3
+_MAX_DAILY_BINS = 400  # a year and a month, at over two pixels each in a report
+_MAX_COST_VALUES = 10_000
 
 
 def attach_evidence(
@@ -104,8 +112,8 @@ def collect_evidence(
         timelines = aggregate_timelines(query, "-1", bins, hashes, result.timezone)
         usual = timelines.rows
     else:
-        bins = over or choose_time_bins(overall.times[time_column].first, overall.times[time_column].last)
-        bins, timelines = _measure_refined_timelines(query, query.seconds[time_column], bins, hashes, result.timezone)
+        extent = overall.times[time_column]
+        bins, timelines = _measure_refined_timelines(query, time_column, extent, over, hashes, result.timezone)
         usual = _estimate_expected_timelines(result, baseline, time_column, bins, timelines.rows)
 
     def build_group_evidence(group: int, counts: FloatArray, usual_counts: Iterable[float] = ()) -> GroupEvidence:
@@ -135,7 +143,7 @@ def collect_evidence(
         "A sum that would need them is not given."
     )
     warnings = (*result.warnings, warning) if overall.invalid_cost_count else result.warnings
-    result = replace(result, evidence=evidence, warnings=warnings)
+    result = _add_cost_table(replace(result, evidence=evidence, warnings=warnings), window, query, settings)
     return cast(PatternResultT, add_ratio_timelines(result, window)) if isinstance(result, Explanation) else result
 
 
@@ -159,6 +167,25 @@ def _build_evidence_query(
     return query, address_column
 
 
+def _add_cost_table(
+    result: PatternResultT, window: Dataset, query: EvidenceQuery, settings: ReportOptions
+) -> PatternResultT:
+    if not (settings.cost_by and query.cost and result.evidence):
+        return result
+    column = window.columns.find(settings.cost_by)
+    findings = select_actionable_causes(result) if isinstance(result, Explanation) else get_findings(result)
+    wheres = [finding.where for finding in findings]
+    rows = aggregate_value_costs(query.frame, wheres, column.sql, query.weight, query.cost, _MAX_COST_VALUES + 1)
+    table = CostTable(
+        column.name,
+        tuple(get_findings(result).index(finding) + 1 for finding in findings),
+        tuple(replace(row, value=row.value and mask_secrets(row.value)) for row in rows[:_MAX_COST_VALUES]),
+    )
+    warning = f"The cost table has only the {_MAX_COST_VALUES:,} costliest values of {column.name}."
+    warnings = (*result.warnings, warning) if rows[_MAX_COST_VALUES:] else result.warnings
+    return replace(result, evidence=replace(result.evidence, costs=table), warnings=warnings)
+
+
 def _build_cost_sql(window: Dataset, name: str) -> str:
     number = window.build_number_sql(name, "cost column")
     return f"coalesce({number}, IF({window.columns.find(name).sql} IS NULL, NULL, double('NaN')))"
@@ -180,11 +207,21 @@ def _choose_example_columns(result: PatternResult, window: Dataset, settings: Re
 
 
 def _measure_refined_timelines(
-    query: EvidenceQuery, seconds: str, bins: TimeBins, hashes: Sequence[int], zone: str
+    query: EvidenceQuery, column: str, extent: GroupTimeRange, over: TimeBins | None, hashes: Sequence[int], zone: str
 ) -> tuple[TimeBins, GroupTimelines]:
+    def round_to_days(bins: TimeBins) -> TimeBins:
+        first, last = (
+            time // SECONDS_PER_DAY for time in (max(bins.start, extent.first), min(bins.end - 1, extent.last))
+        )
+        days = (last - first) // _MAX_DAILY_BINS + 1
+        daily = TimeBins(first * SECONDS_PER_DAY, days * SECONDS_PER_DAY, (last - first) // days + 1)
+        return daily if extent.is_daily and extent.first < extent.last else bins
+
+    seconds, bins = query.seconds[column], over or round_to_days(choose_time_bins(extent.first, extent.last))
     timelines = aggregate_timelines(query, f"{seconds} - {bins.start}L", bins, hashes, zone)
     for _ in range(_MAX_BIN_REFINEMENTS):
-        if not (finer := refine_time_bins(bins, timelines.rows.sum(axis=0))):
+        finer = refine_time_bins(bins, timelines.rows.sum(axis=0))
+        if not finer or (finer := round_to_days(finer)).size >= bins.size:
             break
         refined = aggregate_timelines(query, f"{seconds} - {finer.start}L", finer)
         bins, timelines = finer, replace(refined, examples=timelines.examples)

@@ -10,9 +10,9 @@ from tsum_spark.report.exports import build_export_files
 from tsum_spark.results.base import REPORT_FILE, RESULT_FILE, Result
 
 
-def export_result(result: Result, directory: PathOrUri) -> None:
+def export_result(result: Result, directory: PathOrUri, report: str) -> None:
     """Write each file atomically, and result.json last, so that a directory that has it is complete."""
-    files = {**build_export_files(result), REPORT_FILE: result.to_html()}
+    files = {**build_export_files(result), REPORT_FILE: report}
     stale_names = _list_previous_exports(directory) - files.keys()
     for name, text in files.items():
         storage.write_text(storage.join_path(directory, name), text)

@@ -4,29 +4,41 @@ import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 from rich.console import Console
 
 from tsum_spark import progress
 from tsum_spark.cli.progress_bar import StepDisplay
-from tsum_spark.report.terminal import MAX_OUTPUT_WIDTH, make_text, render_plain_text, render_terminal
-from tsum_spark.report.view import Note, View
+from tsum_spark.report.terminal import (
+    MAX_OUTPUT_WIDTH,
+    SCREEN_LINES,
+    Layout,
+    fit_to_screen,
+    make_text,
+    render_layout,
+    render_terminal,
+)
+from tsum_spark.report.view import View
 
+_FOOTER_LINES = 1
 _stderr_console = Console(stderr=True, highlight=False)
 _display = StepDisplay(_stderr_console)
 
 
-def print_view(view: View, verbose: bool, footer: str = "") -> None:
-    """Print a view to standard output, in color on a terminal."""
+def print_view(view: View, verbose: bool, footer: str = "", is_shortened: bool = True) -> None:
+    """Print a view to standard output, in color on a terminal. Unless `verbose`, it is shortened to one screen."""
     stop_progress()
-    if footer:
-        view = replace(view, notes=[*view.notes, Note(footer)])
+    terminal = Console(highlight=False)
+    width = min(terminal.width, MAX_OUTPUT_WIDTH) if sys.stdout.isatty() else MAX_OUTPUT_WIDTH
+    layout, footers = Layout(width, verbose, is_brief=is_shortened and not verbose), [footer]
+    if layout.is_brief and (shorter := fit_to_screen(view, layout, SCREEN_LINES - _FOOTER_LINES)) != layout:
+        layout, footers = shorter, ["Shortened to one screen: --verbose shows all.", footer]
     if sys.stdout.isatty():
-        terminal = Console(highlight=False)
-        terminal.print(render_terminal(view, verbose), width=min(terminal.width, MAX_OUTPUT_WIDTH))
+        terminal.print(render_terminal(view, layout), width=width)
     else:
-        print(render_plain_text(view, verbose))
+        print(render_layout(view, layout))
+    if any(footers):
+        terminal.print(make_text(" ".join(filter(None, footers)), "dim"), soft_wrap=True)
 
 
 def print_error(message: str) -> None:

@@ -8,15 +8,27 @@ from pyspark.sql import SparkSession
 from tsum_spark.analyses.explain.options import ExplainOptions
 from tsum_spark.analyses.explain.pipeline import run_explain
 from tsum_spark.cli.inputs import open_input
-from tsum_spark.cli.options import InputOptions, Paths
+from tsum_spark.cli.options import Paths, SelectionOptions
 from tsum_spark.cli.outputs import ReportArguments, add_requested_evidence, check_outputs, emit_result
 from tsum_spark.options import FlagSpec
 
 
-class ExplainArguments(ReportArguments, ExplainOptions, InputOptions):
+class ExplainArguments(ReportArguments, ExplainOptions, SelectionOptions):
     """What does this spike have that normal traffic has not? By default it is INPUT's strongest anomaly."""
 
-    usual_options = ("window_time", "baseline", "out", "weight", "numerator", "denominator", "outcome", "cost", "block")
+    usual_options = (
+        "window_time",
+        "baseline",
+        "out",
+        "within",
+        "without",
+        "weight",
+        "numerator",
+        "denominator",
+        "outcome",
+        "cost",
+        "block",
+    )
 
     baseline: Annotated[Paths, FlagSpec("INPUT", "many")] = Field(
         (), description="normal traffic, if it is not in INPUT"
@@ -24,9 +36,9 @@ class ExplainArguments(ReportArguments, ExplainOptions, InputOptions):
 
 
 def run(options: ExplainArguments, spark: SparkSession) -> int:
-    read = open_input(spark, options)
+    read = open_input(spark, options, side="window" if options.baseline else "both")
     check_outputs(options, read.frame)
-    baseline = open_input(spark, options, options.baseline) if options.baseline else None
+    baseline = open_input(spark, options, options.baseline, "baseline") if options.baseline else None
     result, traffic = run_explain(read.frame, baseline.frame if baseline else None, options)
     emit_result(add_requested_evidence(result, traffic, options), options, *filter(None, (read, baseline)))
     return 0

@@ -1,13 +1,13 @@
 """Command-line flags, made from the fields of a job's options."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn
 
 from pydantic.fields import FieldInfo
 
 from tsum_spark.errors import InputError, redact_urls
-from tsum_spark.options import SINGULAR_FLAGS, FlagSpec, JobOptions
+from tsum_spark.options import SINGULAR_FLAGS, FlagSpec, JobOptions, format_option
 
 
 class CliParser(argparse.ArgumentParser):
@@ -33,6 +33,23 @@ def build_parser(job: str, model: type[JobOptions]) -> CliParser:
         _add_flag((parser if is_usual else advanced).add_argument, key, fields[key])
     parser.add_argument("--config", metavar="FILE.toml", help="a file that holds any of these options; flags win")
     return parser
+
+
+def format_flags(model: type[JobOptions], values: Mapping[str, Any]) -> Iterator[str]:
+    """Yield the arguments that set `values`, which are as flags or a config file give them."""
+    for key, value in values.items():
+        if isinstance(value, bool):
+            yield format_option(key, value)
+            continue
+        if isinstance(value, dict):
+            value = [f"{name}={item}" for name, items in value.items() for item in _to_strings(items)]
+        items = _to_strings(value)
+        for item in [",".join(items)] if _get_flag_spec(model.model_fields[key]).arity == "one" else items:
+            yield from [f"{format_option(key)}={item}"] if item.startswith("-") else (format_option(key), item)
+
+
+def _to_strings(value: Any) -> list[str]:
+    return list(map(str, value if isinstance(value, list) else [value]))
 
 
 def _get_flag_spec(field: FieldInfo) -> FlagSpec:

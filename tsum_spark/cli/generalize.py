@@ -13,7 +13,7 @@ from tsum_spark.analyses.generalize.pipeline import run_generalize
 from tsum_spark.analyses.generalize.relations import build_relations
 from tsum_spark.analyses.generalize.view import sort_rankings
 from tsum_spark.cli.inputs import open_input
-from tsum_spark.cli.options import InputOptions, OutputOptions
+from tsum_spark.cli.options import OutputOptions, SelectionOptions
 from tsum_spark.cli.outputs import emit_result
 from tsum_spark.options import FlagSpec
 from tsum_spark.progress import log_step
@@ -24,10 +24,10 @@ from tsum_spark.results.generalization import Generalization
 RELATIONS_DIRECTORY = "relations"
 
 
-class GeneralizeArguments(OutputOptions, GeneralizeOptions, InputOptions):
+class GeneralizeArguments(OutputOptions, GeneralizeOptions, SelectionOptions):
     """Which roll-ups of these columns are worth a look? Uses the columns of --hierarchy and --columns, or else all."""
 
-    usual_options = ("columns", "hierarchies", "out", "where", "weight")
+    usual_options = ("columns", "hierarchies", "out", "within", "without", "where", "weight")
 
     write: Annotated[Literal["top", "all"] | None, FlagSpec("top|all")] = Field(
         None, description="write the relations that are shown, or all that are ranked, as Parquet in DIR/relations"

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
-from tsum_spark.cli.options import InputOptions
-from tsum_spark.dataset.caching import cache_parsed_text
+from tsum_spark.actions.selection import Side, build_selection_sql
+from tsum_spark.cli.options import SelectionOptions
+from tsum_spark.dataset.caching import cache_parsed_text, mark_for_caching
 from tsum_spark.dataset.options import DatasetOptions
 from tsum_spark.options import format_option
 from tsum_spark.progress import log_step
@@ -33,20 +34,52 @@ def cache_text_inputs() -> Iterator[None]:
         yield
 
 
-def open_input(spark: SparkSession, options: InputOptions, paths: Sequence[str] | None = None) -> ReadResult:
-    """The job's INPUT, or other `paths` read in the same way, with `--where` applied."""
+@dataclass(frozen=True)
+class JobInput(ReadResult):
+    input_filter: str | None = None  # the SQL that `frame` was filtered by
+
+
+def open_input(
+    spark: SparkSession, options: SelectionOptions, paths: Sequence[str] | None = None, side: Side = "window"
+) -> JobInput:
+    """The job's INPUT, or other `paths` read in the same way, with `--where`, `--within` and `--without` applied."""
     paths = paths or options.inputs
     if output_directory := getattr(options, "out", None):
         check_outside_input(output_directory, _OUTPUT_FILE_NAMES, paths)
     log_step(f"Reading {paths[0]}" + (f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""))
-    read = read_input(spark, paths, options.extract(ReadOptions))
+    caches = _job_caches.get() if isinstance(options, DatasetOptions) else None
+
+    def cache_lines(frame: DataFrame) -> DataFrame:
+        assert caches
+        assert isinstance(options, DatasetOptions)
+        return caches.enter_context(mark_for_caching(frame, options.hierarchy_options))
+
+    # With a filter, the cache is filled after the check, and holds only the rows that pass.
+    is_filtered = options.where or options.within or options.without
+    read = read_input(
+        spark, paths, options.extract(ReadOptions), cache=cache_lines if caches and not is_filtered else None
+    )
     frame = apply_filter(read.frame, options.where, format_option("where"))
-    if read.is_text and isinstance(options, DatasetOptions) and (caches := _job_caches.get()):
+    selection = _build_selection_filters(options, frame, side)
+    for name, sql in selection.items():
+        frame = apply_filter(frame, sql, f"The filter of {format_option(name)}")
+    if read.is_text and isinstance(options, DatasetOptions) and caches:
         frame = caches.enter_context(cache_parsed_text(frame, options.hierarchy_options))
-    return replace(read, frame=frame)
+    filters = [f"({sql})" for sql in (options.where, *selection.values()) if sql]
+    return JobInput(**vars(replace(read, frame=frame)), input_filter=" AND ".join(filters) or None)
 
 
-def add_read_warnings(result: ResultT, *inputs: ReadResult) -> ResultT:
+def _build_selection_filters(options: SelectionOptions, frame: DataFrame, side: Side) -> dict[str, str]:
+    return {
+        name: prefix + build_selection_sql(references, frame, side)
+        for name, prefix, references in (("within", "", options.within), ("without", "NOT ", options.without))
+        if references
+    }
+
+
+def add_input_details(result: ResultT, *inputs: JobInput) -> ResultT:
     warnings = dict.fromkeys(warning for read in inputs for warning in read.warnings)
     skipped = sum(read.skipped_rows for read in inputs)
-    return replace(result, skipped_rows=skipped, warnings=(*warnings, *result.warnings))
+    return replace(
+        result, skipped_rows=skipped, input_filter=inputs[0].input_filter, warnings=(*warnings, *result.warnings)
+    )

@@ -10,30 +10,30 @@ from typing_extensions import Self
 from tsum_spark.actions.label import count_labels
 from tsum_spark.actions.label_view import build_label_view
 from tsum_spark.actions.label_writer import OutputFormat, check_output_unused, get_format_from_suffix, write_rows
+from tsum_spark.actions.selection import load_reference
 from tsum_spark.cli.console import print_view, stop_progress
 from tsum_spark.cli.inputs import open_input
-from tsum_spark.cli.options import InputOptions, VerbosityOptions
+from tsum_spark.cli.options import SelectionOptions, VerbosityOptions
 from tsum_spark.dataset.pattern_matching import add_label_column
 from tsum_spark.errors import InputError
 from tsum_spark.options import FlagSpec, JobOptions
 from tsum_spark.progress import log_step
 from tsum_spark.readers.path_overlap import check_no_path_overlap
-from tsum_spark.readers.saved_results import load
 from tsum_spark.readers.snapshots import check_unchanged
-from tsum_spark.results.pattern import DEFAULT_LABEL_COLUMN, PatternResult
+from tsum_spark.results.pattern import DEFAULT_LABEL_COLUMN
 from tsum_spark.results.summary import get_anomalies
 
 
 class ResultOptions(JobOptions):
     result: Annotated[str, FlagSpec("RESULT.json", positional=True)] = Field(
-        description="a saved summary or explanation"
+        description="a saved summary or explanation; RESULT.json#N keeps only the rows of its anomaly or cause N"
     )
 
 
-class LabelArguments(VerbosityOptions, InputOptions, ResultOptions):
+class LabelArguments(VerbosityOptions, SelectionOptions, ResultOptions):
     """Which rows does each pattern hold? Counts them, and with --out writes them with each row's pattern id."""
 
-    usual_options = ("out", "where")
+    usual_options = ("out", "where", "without")
 
     out: Annotated[str | None, FlagSpec("PATH")] = Field(
         None, description="a new directory for the rows, or one file if the name ends in .parquet or .csv"
@@ -52,9 +52,11 @@ class LabelArguments(VerbosityOptions, InputOptions, ResultOptions):
 
 
 def run(options: LabelArguments, spark: SparkSession) -> int:
-    result = load(options.result)
-    if not isinstance(result, PatternResult):
-        raise InputError(f"{options.result} is a {result.kind}, which has no patterns to label rows with.")
+    result, pattern = load_reference(options.result)
+    if pattern:
+        if options.within:
+            raise InputError(f"{options.result} already selects rows, so it cannot be combined with --within.")
+        options = options.model_copy(update={"within": (options.result,)})
     if options.out:
         check_output_unused(options.out)
     opened = open_input(spark, options)
@@ -79,5 +81,5 @@ def run(options: LabelArguments, spark: SparkSession) -> int:
         }
         print(json.dumps(document, indent=1))
     else:
-        print_view(build_label_view(result, counts, warnings), options.verbose)
+        print_view(build_label_view(result, counts, warnings), options.verbose, is_shortened=False)
     return 0

@@ -1,18 +1,22 @@
 """Printing a job's result, and writing its files under `--out`."""
 
+from functools import partial
+
 from pyspark.sql import DataFrame
 
 from tsum_spark.actions.evidence import PatternResultT, add_evidence
 from tsum_spark.actions.exclusions import TrafficSources
+from tsum_spark.actions.export import export_result
 from tsum_spark.actions.options import ReportOptions
 from tsum_spark.analyses.views import build_view
 from tsum_spark.cli.console import print_view, stop_progress
-from tsum_spark.cli.inputs import add_read_warnings
-from tsum_spark.cli.options import OutputOptions
+from tsum_spark.cli.follow_up import build_follow_up_commands
+from tsum_spark.cli.inputs import JobInput, add_input_details
+from tsum_spark.cli.options import OutputOptions, SelectionOptions
 from tsum_spark.errors import InputError
 from tsum_spark.readers import storage
-from tsum_spark.readers.input import ReadResult
 from tsum_spark.readers.snapshots import check_unchanged
+from tsum_spark.report.html import render_page
 from tsum_spark.results.base import REPORT_FILE, Result
 from tsum_spark.spark.columns import resolve_columns
 
@@ -34,13 +38,16 @@ def add_requested_evidence(result: PatternResultT, traffic: TrafficSources, opti
     return add_evidence(result, traffic, options.model_copy(update={"report": has_report}))
 
 
-def emit_result(result: Result, options: OutputOptions, *inputs: ReadResult) -> None:
+def emit_result(result: Result, options: OutputOptions, *inputs: JobInput) -> None:
     """Write and print the result, unless a file of `inputs` has changed since it was opened."""
     for opened in inputs:
         check_unchanged(opened.versions)
-    result = add_read_warnings(result, *inputs)
+    result = add_input_details(result, *inputs)
     if options.out:
-        result.export(options.out)
+        assert isinstance(options, SelectionOptions)
+        view = build_view(result)
+        build_commands = partial(build_follow_up_commands, view.job, options, options.out)
+        export_result(result, options.out, render_page(view, build_commands=build_commands))
     print_result(result, options, options.out)
 
 

@@ -9,22 +9,22 @@ from tsum_spark.actions.exclusions import TrafficSources
 from tsum_spark.analyses.summarize.options import SummarizeOptions
 from tsum_spark.analyses.summarize.pipeline import run_summarize
 from tsum_spark.cli.inputs import open_input
-from tsum_spark.cli.options import InputOptions
+from tsum_spark.cli.options import SelectionOptions
 from tsum_spark.cli.outputs import ReportArguments, add_requested_evidence, check_outputs, emit_result
 from tsum_spark.results.summary import Summary
 
 
-class SummarizeArguments(ReportArguments, SummarizeOptions, InputOptions):
+class SummarizeArguments(ReportArguments, SummarizeOptions, SelectionOptions):
     """What do these rows have in common? Prints the anomalies, and the patterns that compress the table best."""
 
-    usual_options = ("out", "where", "exclude", "weight", "cost", "block", "timezone", "verbose")
+    usual_options = ("out", "within", "without", "where", "exclude", "weight", "cost", "block", "verbose")
 
 
 def run(options: SummarizeArguments, spark: SparkSession) -> int:
     read = open_input(spark, options)
     check_outputs(options, read.frame)
     summary, dataset = run_summarize(read.frame, options)
-    summary = _drop_filtered_values(summary, options.where)
+    summary = _drop_filtered_values(summary, read.input_filter)
     emit_result(add_requested_evidence(summary, TrafficSources(dataset, None), options), options, read)
     return 0
 

@@ -8,14 +8,16 @@ from tsum_spark.report.block_formats import build_list_files
 from tsum_spark.report.formatting import escape_control_characters, format_count, format_pattern
 from tsum_spark.report.spreadsheet import format_csv
 from tsum_spark.results.base import Result
-from tsum_spark.results.evidence import GroupEvidence
+from tsum_spark.results.evidence import CostTable, GroupEvidence
 from tsum_spark.results.exclusions import ExclusionList
-from tsum_spark.results.explanation import Cause, Explanation
+from tsum_spark.results.explanation import Explanation
+from tsum_spark.results.findings import format_pattern_number
 from tsum_spark.results.generalization import Generalization
 from tsum_spark.results.pattern import Pattern, PatternResult
 from tsum_spark.results.period import select_actionable_causes
 from tsum_spark.results.summary import get_anomalies
 
+COSTS_FILE = "costs.csv"
 _EVIDENCE_FIELDS = ("first_seen", "last_seen", "addresses", "cost")
 
 
@@ -31,6 +33,8 @@ def build_export_files(result: Result) -> dict[str, str]:
     }
     if anomalies := get_anomalies(result):
         files["anomalies.csv"] = format_patterns_csv(anomalies, result.evidence.anomalies if result.evidence else ())
+    if result.evidence and result.evidence.costs:
+        files[COSTS_FILE] = format_costs_csv(result.evidence.costs)
     for name, exclusions in zip(build_exclusion_file_names(result.exclusions), result.exclusions, strict=True):
         files |= build_list_files(name, [entry.value for entry in exclusions.entries], exclusions.formats)
         files[f"{name}.csv"] = format_exclusions_csv(exclusions)
@@ -49,13 +53,17 @@ def build_any_pattern_sql(patterns: Sequence[Pattern]) -> str:
 
 
 def format_patterns_sql(result: PatternResult) -> str:
-    parts = ["-- Spark SQL filters over the input's own columns. Each can follow WHERE."]
-    for number, pattern in enumerate(result.patterns, 1):
+    def format_filter(number: int | str, kind: str, pattern: Pattern) -> str:
         # A comment holds no logged value: a trailing backslash or `${…}` would act even there.
-        parts.append(
-            f"-- {number}. Pattern {escape_control_characters(pattern.id)}: "
-            f"{format_count(pattern.matched_rows)} rows\n{pattern.where}"
-        )
+        name = f"{number}. {kind} {escape_control_characters(pattern.id)}"
+        return f"-- {name}: {format_count(pattern.matched_rows)} rows\n{pattern.where}"
+
+    parts = ["-- Spark SQL filters over the input's own columns. Each can follow WHERE."]
+    if anomalies := get_anomalies(result):
+        parts += [format_filter(number, "Anomaly", anomaly) for number, anomaly in enumerate(anomalies, 1)]
+        parts.append(f"-- All rows but those of the anomalies\nNOT {build_any_pattern_sql(anomalies)}")
+    for index, pattern in enumerate(result.patterns):
+        parts.append(format_filter(format_pattern_number(result, index), "Pattern", pattern))
     if isinstance(result, Explanation) and (causes := select_actionable_causes(result)):
         parts.append(f"-- All rows but those of the causes to act on\nNOT {build_any_pattern_sql(causes)}")
     elif result.patterns:
@@ -63,13 +71,19 @@ def format_patterns_sql(result: PatternResult) -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def format_costs_csv(table: CostTable) -> str:
+    header = [table.column, "rows", "cost", "total_rows", "total_cost", *(f"cost_{number}" for number in table.numbers)]
+    rows = ([row.value, row.rows, row.cost, row.total_rows, row.total_cost, *row.finding_costs] for row in table.values)
+    return format_csv(header, rows)
+
+
 def format_patterns_csv(patterns: Sequence[Pattern], pattern_evidence: Sequence[GroupEvidence]) -> str:
     rows = []
     for index, pattern in enumerate(patterns):
         cells = {name: cell for name, cell in asdict(pattern).items() if not isinstance(cell, tuple | dict)}
         cells.pop("outcome", None)
-        if isinstance(pattern, Cause) and pattern.outcome:
-            cells |= {"conversions": pattern.outcome.observed, "expected_conversions": pattern.outcome.expected}
+        if outcome := getattr(pattern, "outcome", None):
+            cells |= {"conversions": outcome.observed, "expected_conversions": outcome.expected}
         evidence_cells = (
             {name: getattr(pattern_evidence[index], name) for name in _EVIDENCE_FIELDS}
             if index < len(pattern_evidence)

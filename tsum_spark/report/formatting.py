@@ -3,7 +3,9 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from datetime import date, timedelta
+from ipaddress import ip_network
 
 from tsum_spark.masking import MASK, is_secret_name, mask_secrets
 from tsum_spark.report.user_agents import find_user_agent_name
@@ -11,9 +13,13 @@ from tsum_spark.results.condition import Condition, JsonScalar
 
 MAX_VALUE_LENGTH = 250  # user agents share their first 100 characters or so, and nearly all fit in this
 _HEAD_LENGTH, _TAIL_LENGTH = 140, 80
-_MAX_SET_MEMBERS, _TRUNCATED_SET_MEMBERS = 20, 3
+MAX_BRIEF_CHARS = 70
+_MAX_SET_MEMBERS, _MAX_SET_ADDRESSES = 5, 2
+# A registry allocates nothing wider than these, so a shorter common prefix says nothing about an owner.
+_MIN_COMMON_PREFIX = {4: 8, 6: 24}
 
-_MINUTE_TIMESTAMP_REGEX = re.compile(r"(\d{4}-\d\d-\d\d) (\d\d:\d\d)(?::00)?")
+_TIMESTAMP_REGEX = re.compile(r"(\d{4}-\d\d-\d\d) (\d\d:\d\d(?::(?!00)\d\d)?)(?::00)?")
+_DIGEST_REGEX = re.compile(r" \[#[0-9a-f]{4}\]")
 
 
 def escape_control_characters(text: str) -> str:
@@ -26,7 +32,13 @@ def sanitize_text(text: str) -> str:
     return escape_control_characters(mask_secrets(text))
 
 
-def format_value(value: JsonScalar) -> str:
+def shorten_text(text: str, max_length: int) -> str:
+    return text if len(text) <= max_length else f"{text[: max_length - 1]}…"
+
+
+def format_value(value: JsonScalar, column: str = "") -> str:
+    if is_secret_name(column):  # only in results of release 0.2.0 and earlier
+        return MASK
     if not isinstance(value, str):
         return "(missing)" if value is None else json.dumps(value)
     short = _truncate_value(mask_secrets(value))  # truncation could cut a secret from its name
@@ -44,31 +56,72 @@ def _compute_digest(value: str) -> str:
     return hashlib.sha256(value.encode(errors="replace")).hexdigest()
 
 
-def format_condition(condition: Condition) -> str:
+def format_condition(condition: Condition, is_whole: bool = False) -> str:
+    """Unless `is_whole`, a large set is cut to its first members, and a set of addresses to its size and prefix."""
     column, level, value = condition.column, condition.level, condition.value
     subject = column if level == column else f"{column} ({level})"
     if is_secret_name(column) or is_secret_name(level):  # only in results of release 0.2.0 and earlier
         return f"{subject} = {MASK}"
     if not isinstance(value, list):
-        return f"{subject} {condition.op} {_format_condition_value(value)}"
+        return f"{subject} {condition.op} {format_named_value(value)}"
     if condition.op == "range":
-        return f"{column} from {format_range(value[0], value[1])}"
-    shown = value if len(value) <= _MAX_SET_MEMBERS else value[:_TRUNCATED_SET_MEMBERS]
+        interval = format_interval(value[0], value[1])
+        return f"{column} {'from' if ' ' in interval else '='} {interval}"
+    if not is_whole and len(value) > _MAX_SET_ADDRESSES and (addresses := format_addresses(value)):
+        return f"{column} = {addresses}"
+    shown = value if is_whole or len(value) <= _MAX_SET_MEMBERS else value[: _MAX_SET_MEMBERS - 2]
     suffix = f", … {len(value) - len(shown):,} more" if len(shown) < len(value) else ""
-    return f"{subject} in {{{', '.join(map(_format_condition_value, shown))}{suffix}}}"
+    return f"{subject} in {{{', '.join(map(format_named_value, shown))}{suffix}}}"
 
 
-def _format_condition_value(value: JsonScalar) -> str:
+def format_brief_condition(condition: Condition) -> str:
+    """Format a condition for a sentence, where it need not be told from every other."""
+    return shorten_text(_DIGEST_REGEX.sub("", format_condition(condition)), MAX_BRIEF_CHARS)
+
+
+def format_named_value(value: JsonScalar, column: str = "") -> str:
     """Name a user agent's browser or bot. The digest distinguishes user agents that have the same name."""
     name = find_user_agent_name(value) if isinstance(value, str) else None
-    return f"{format_value(name)} [#{_compute_digest(str(value))[:4]}]" if name else format_value(value)
+    return f"{format_value(name)} [#{_compute_digest(str(value))[:4]}]" if name else format_value(value, column)
+
+
+def format_addresses(values: Sequence[JsonScalar], host_count: int | None = None) -> str | None:
+    """Describe addresses or CIDRs by their number and common prefix; None if a value is neither.
+
+    `host_count` is how many addresses were seen in them, if that is known.
+    """
+    try:
+        networks = [ip_network(str(value)) for value in values]
+    except ValueError:
+        return None
+    has_hosts_only = all(network.num_addresses == 1 for network in networks)
+    if len(networks) <= _MAX_SET_ADDRESSES:
+        description = " and ".join(map(str, values))
+    else:
+        common = networks[0]
+        while common.prefixlen and not all(other[0] in common and other[-1] in common for other in networks):
+            common = common.supernet()
+        place = f" in {common}" if common.prefixlen >= _MIN_COMMON_PREFIX[common.version] else ""
+        description = f"{len(networks):,} {'addresses' if has_hosts_only else 'networks'}{place}"
+    if has_hosts_only or not host_count:
+        return description
+    return f"{host_count:,} address{'es' * (host_count > 1)} in {description}"
+
+
+def format_interval(low: JsonScalar, high: JsonScalar) -> str:
+    """As `format_range`, but whole days are named by their dates: the first, "through" the last."""
+    start, end = (_TIMESTAMP_REGEX.fullmatch(str(edge)) for edge in (low, high))
+    if not (start and end and start[2] == end[2] == "00:00" and start[1] < end[1]):
+        return format_range(low, high)
+    last = str(date.fromisoformat(end[1]) - timedelta(days=1))
+    return last if last == start[1] else f"{start[1]} through {last}"
 
 
 def format_range(low: JsonScalar, high: JsonScalar) -> str:
     """Format a range. Times omit zero seconds, and the end date if it equals the start date."""
-    start, end = (_MINUTE_TIMESTAMP_REGEX.fullmatch(str(edge)) for edge in (low, high))
+    start, end = (_TIMESTAMP_REGEX.fullmatch(str(edge)) for edge in (low, high))
     if not (start and end):
-        return f"{format_value(low)} to {format_value(high)}"
+        return " to ".join(format_value(edge).removesuffix(".0") for edge in (low, high))
     return f"{start[1]} {start[2]} to {end[2] if end[1] == start[1] else f'{end[1]} {end[2]}'}"
 
 
@@ -85,7 +138,10 @@ def format_count_with_noun(count: float, noun: str) -> str:
 
 
 def format_amount(count: float, weight: str | None) -> str:
-    return f"{format_count(count)} in {weight}" if weight else format_count_with_noun(count, "row")
+    """A weight named by a plural, such as `clicks`, is its own unit."""
+    if not weight:
+        return format_count_with_noun(count, "row")
+    return f"{format_count(count)} {'' if weight.endswith('s') else 'in '}{weight}"
 
 
 def format_share(share: float) -> str:

@@ -6,12 +6,16 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from tsum_spark.masking import mask_secrets
 from tsum_spark.report.formatting import sanitize_text
-from tsum_spark.report.view import View
+from tsum_spark.report.view import MAX_BRIEF_CONDITIONS, Figure, View
 
 
 def render_page(view: View, template: str = "result.html", **context: Any) -> str:
-    """Render a whole page. Another `template` extends result.html with parts made of `context`."""
+    """Render a whole page. Another `template` extends result.html with parts made of `context`.
+
+    `context` may hold `build_commands`, which gives the commands to offer for a finding's number.
+    """
     return _get_environment().get_template(template).render(context, view=view, is_whole_page=True)
 
 
@@ -20,13 +24,20 @@ def render_fragment(view: View) -> str:
     return _get_environment().get_template("result.html").render(view=view, is_whole_page=False)
 
 
+def _build_generic_commands(number: int | str) -> list[Figure]:
+    return [
+        Figure("Look inside", f"tsum-spark summarize INPUT --within 'result.json#{number}'"),
+        Figure("Dismiss it", f"tsum-spark summarize INPUT --without 'result.json#{number}'"),
+    ]
+
+
 def _sanitize_value(value: object) -> object:
     return sanitize_text(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 @cache
 def _get_environment() -> Environment:
-    return Environment(
+    environment = Environment(
         loader=PackageLoader("tsum_spark.report"),
         autoescape=True,
         undefined=StrictUndefined,
@@ -34,3 +45,6 @@ def _get_environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals.update(build_commands=_build_generic_commands, max_conditions=MAX_BRIEF_CONDITIONS)
+    environment.filters["mask_secrets"] = mask_secrets
+    return environment

@@ -8,6 +8,8 @@ from tsum_spark.report.chart import Chart
 from tsum_spark.report.graph_drawing import GraphDrawing
 from tsum_spark.report.waterfall import WaterfallBar
 
+MAX_BRIEF_CONDITIONS = 4  # of a card, on one screen or until it is unfolded
+
 Tone = Literal["info", "spike", "quiet"]
 
 
@@ -41,7 +43,7 @@ class Row:
 class Grid:
     headings: Sequence[str]
     rows: Sequence[Row]
-    max_terminal_rows: int | None = None
+    max_terminal_rows: int | None = None  # unless verbose
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +51,6 @@ class CardEvidence:
     """The parts of a card that only a page has room for."""
 
     figures: Sequence[Figure] = ()
-    times: Sequence[Figure] = ()
     chart: Chart | None = None
     example_columns: Sequence[str] = ()
     examples: Sequence[Sequence[str]] = ()
@@ -57,14 +58,18 @@ class CardEvidence:
 
 @dataclass(frozen=True, kw_only=True)
 class PatternCard:
-    """One pattern or relation: a row of a table in a terminal, and a panel on a page."""
+    """One pattern or relation: a row of a table, which on a page unfolds to its evidence."""
 
-    number: int | None
+    number: int | str | None
+    color: int | None = None  # of a finding: its number, which also gives its colour in the charts
     labels: Sequence[str]  # one for each condition
-    figures: Sequence[Figure]  # the first card of a section has every label that the others have
+    when: str = ""
+    figures: Sequence[Figure]
+    minor_figures: Sequence[Figure] = ()  # not on one screen, and folded on a page
     is_emphasized: bool = False
     badges: Sequence[Badge] = ()
     remarks: Sequence[str] = ()
+    details: Sequence[str] = ()  # only when verbose, and folded on a page
     breakdown: Grid | None = None
     evidence: CardEvidence | None = None
     sql: str | None = None
@@ -79,7 +84,7 @@ class Section:
     drawings: Sequence[GraphDrawing] = ()  # for a page
     sql: str | None = None  # for a page
     notes: Sequence[Note] = ()
-    is_minor: bool = False  # a page folds its cards
+    is_minor: bool = False  # a terminal shortens it first
 
 
 @dataclass(frozen=True, kw_only=True)

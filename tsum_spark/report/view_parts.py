@@ -1,15 +1,27 @@
 """The parts that the views of several jobs share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from tsum_spark.report.chart import Chart, build_timeline_chart
-from tsum_spark.report.formatting import format_condition, format_range, format_share, format_value
-from tsum_spark.report.view import CardEvidence, Figure, Note
+from tsum_spark.report.exports import COSTS_FILE
+from tsum_spark.report.findings import format_extent, format_seen_interval, split_interval
+from tsum_spark.report.formatting import (
+    format_brief_condition,
+    format_condition,
+    format_count,
+    format_estimate,
+    format_ratio,
+    format_share,
+    format_value,
+)
+from tsum_spark.report.view import CardEvidence, Figure, Grid, Note, PatternCard, Row, Section
 from tsum_spark.results.base import Result
 from tsum_spark.results.evidence import Evidence, GroupEvidence
-from tsum_spark.results.pattern import PatternResult, Trait
+from tsum_spark.results.explanation import Cause, ConversionComparison, Explanation
+from tsum_spark.results.pattern import Pattern, PatternResult, Trait
+from tsum_spark.results.summary import Anomaly
 
-_SAME_TIMELINE_TOLERANCE = 0.001
+_MAX_COST_ROWS, _MAX_TERMINAL_COST_ROWS = 100, 3
 
 
 def build_result_notes(result: Result) -> list[Note]:
@@ -20,69 +32,137 @@ def build_result_notes(result: Result) -> list[Note]:
     ]
     notes = [Note(f"Hierarchies: {'; '.join(hierarchies)}.", is_detail=True)] if hierarchies else []
     notes += [Note(f"Left out {column.column}: {column.reason}.", is_detail=True) for column in result.left_out]
+    if result.input_filter:
+        notes.append(Note(f"Only the rows that pass this filter were used: {result.input_filter}", is_detail=True))
     if result.skipped_rows:
         notes.append(Note(f"Bad rows skipped: {result.skipped_rows:,}.", is_warning=True))
     return notes + [Note(f"Warning: {warning}", is_warning=True) for warning in result.warnings]
 
 
-def format_traits(traits: Iterable[Trait], separator: str = "; ") -> str:
-    return separator.join(f"{format_condition(trait.condition)} ({format_share(trait.share)})" for trait in traits)
+def format_traits(traits: Iterable[Trait]) -> str:
+    """Give each trait's share, unless all rows have it."""
+    return "; ".join(
+        format_brief_condition(trait.condition) + (f" ({format_share(trait.share)})" if trait.share != 1 else "")
+        for trait in traits
+    )
+
+
+def format_outcome(outcome: ConversionComparison, is_usual: bool = False) -> str:
+    verdict = "converts worse" if outcome.high < 1 else "converts better" if outcome.low > 1 else "may convert as usual"
+    return (
+        f"{'converts as usual' if is_usual else verdict}: {format_count(outcome.observed)} against "
+        f"{format_estimate(outcome.expected)} expected "
+        f"(95% interval {format_ratio(outcome.low)} to {format_ratio(outcome.high)})"
+    )
 
 
 def format_time_span(result: PatternResult) -> str:
     facts = result.evidence.overall if result.evidence else GroupEvidence()
     if not (facts.first_seen and facts.last_seen):
         return ""
-    return f"{format_range(facts.first_seen[:-3], facts.last_seen[:-3])} {result.timezone}"
-
-
-def build_overall_figures(evidence: Evidence | None) -> list[Figure]:
-    return _build_extent_figures(evidence, evidence.overall) if evidence else []
-
-
-def build_overall_charts(
-    evidence: Evidence | None, highlighted: Iterable[GroupEvidence], usual_name: str, highlighted_name: str = "causes"
-) -> list[Chart]:
-    """Chart all rows, with those of the `highlighted` patterns in red."""
-    if evidence is None:
-        return []
-    timelines = [facts.timeline for facts in highlighted if facts.timeline]
-    totals = [sum(counts) for counts in zip(*timelines, strict=True)]
-    chart = _build_chart(evidence, evidence.overall, totals, usual_name, highlighted_name if totals else "")
-    return [chart] if chart else []
+    return f"{format_extent(facts.first_seen, facts.last_seen)} {result.timezone}"
 
 
 def get_pattern_facts(evidence: Evidence | None, index: int) -> GroupEvidence:
     return evidence.patterns[index] if evidence and index < len(evidence.patterns) else GroupEvidence()
 
 
-def build_card_evidence(
-    evidence: Evidence | None, facts: GroupEvidence, usual_name: str, is_highlighted: bool = False
-) -> CardEvidence | None:
+def build_overall_figures(evidence: Evidence | None, findings: Sequence[GroupEvidence] = ()) -> list[Figure]:
+    """Give the addresses and the cost of all rows, and the cost of `findings` if each has one."""
     if evidence is None:
-        return None
-    times = [("First seen", facts.first_seen), ("Last seen", facts.last_seen)]
-    return CardEvidence(
-        figures=_build_extent_figures(evidence, facts),
-        times=[Figure(label, time) for label, time in times if time],
-        chart=_build_chart(evidence, facts, facts.timeline if is_highlighted else (), usual_name),
-        example_columns=evidence.example_columns,
-        examples=[["" if cell is None else format_value(cell) for cell in row] for row in facts.examples],
+        return []
+    figures = [
+        *_build_address_figures(evidence.overall),
+        *_build_cost_figures(f"Sum of {evidence.cost_column}", evidence.overall.cost),
+    ]
+    costs = [facts.cost for facts in findings if facts.cost is not None]
+    return figures + _build_cost_figures(
+        "Of that, in the findings", sum(costs) if 0 < len(costs) == len(findings) else None
     )
 
 
-def _build_extent_figures(evidence: Evidence, facts: GroupEvidence) -> list[Figure]:
-    figures = [] if facts.addresses is None else [Figure("Addresses", f"{facts.addresses:,}")]
-    return figures if facts.cost is None else [*figures, Figure(f"Sum of {evidence.cost_column}", f"{facts.cost:,.2f}")]
+def build_overall_charts(result: PatternResult, findings: Mapping[int, GroupEvidence]) -> list[Chart]:
+    """Chart all rows, with those of each of `findings` in the colour of its number."""
+    chart = _build_chart(result, result.evidence.overall, findings) if result.evidence else None
+    return [chart] if chart else []
 
 
-def _build_chart(
-    evidence: Evidence, facts: GroupEvidence, highlighted: Sequence[float], usual_name: str, highlighted_name: str = ""
-) -> Chart | None:
-    if evidence.axis is None or not facts.timeline:
+def build_pattern_card(
+    result: PatternResult, pattern: Pattern, number: int | str, facts: GroupEvidence, figures: Sequence[Figure]
+) -> PatternCard:
+    """Build what the cards of anomalies, causes and common patterns have in common."""
+    evidence = result.evidence or Evidence(overall=facts)
+    is_finding = isinstance(pattern, Anomaly | Cause)
+    conditions, interval = split_interval(result, pattern.conditions) if is_finding else (pattern.conditions, "")
+    seen = format_seen_interval(result, pattern, facts) if isinstance(pattern, Anomaly | Cause) else ""
+    labels = list(map(format_condition, conditions))
+    in_full = [format_condition(condition, is_whole=True) for condition in conditions]
+    times = [("First seen", facts.first_seen), ("Last seen", facts.last_seen)]
+    return PatternCard(
+        number=number,
+        color=number if is_finding and isinstance(number, int) else None,
+        labels=labels or ["all traffic"],
+        when=interval or (seen and f"seen {seen}"),
+        figures=[*figures, *_build_cost_figures("Cost", facts.cost if is_finding else None)],
+        details=[condition for condition in in_full if condition not in labels],
+        evidence=CardEvidence(
+            figures=[*_build_address_figures(facts), *(Figure(label, time) for label, time in times if time)],
+            chart=_build_chart(result, facts, {number: facts} if is_finding and isinstance(number, int) else {}),
+            example_columns=evidence.example_columns,
+            examples=[
+                [
+                    "" if cell is None else format_value(cell, name)
+                    for name, cell in zip(evidence.example_columns, row, strict=False)
+                ]
+                for row in facts.examples
+            ],
+        ),
+        sql=pattern.where,
+        reference=f"id {pattern.id}",
+    )
+
+
+def build_cost_sections(result: PatternResult) -> list[Section]:
+    if not (result.evidence and (table := result.evidence.costs)):
+        return []
+    rows = [
+        Row(
+            [
+                format_value(row.value, table.column),
+                format_count(row.rows),
+                "unknown" if row.cost is None else _format_cost(row.cost),
+                format_share(row.cost / row.total_cost) if row.cost is not None and row.total_cost else "",
+            ]
+        )
+        for row in table.values[:_MAX_COST_ROWS]
+    ]
+    grid = Grid([table.column, result.weight or "Rows", "Cost", "Of its whole cost"], rows, _MAX_TERMINAL_COST_ROWS)
+    title = f"Cost of the findings by {table.column}: {len(table.values):,} in {COSTS_FILE}"
+    return [Section(title=title, grids=[grid])] if rows else []
+
+
+def _build_address_figures(facts: GroupEvidence) -> list[Figure]:
+    return [] if facts.addresses is None else [Figure("Addresses", f"{facts.addresses:,}")]
+
+
+def _build_cost_figures(label: str, cost: float | None) -> list[Figure]:
+    return [] if cost is None else [Figure(label, _format_cost(cost))]
+
+
+def _format_cost(cost: float) -> str:
+    return f"{cost:,.2f}"
+
+
+def _build_chart(result: PatternResult, facts: GroupEvidence, findings: Mapping[int, GroupEvidence]) -> Chart | None:
+    if not (result.evidence and result.evidence.axis and facts.timeline):
         return None
     # In a summary, the usual shape is that of all rows, which says nothing about all rows.
-    pairs = zip(facts.timeline, facts.usual, strict=False)
-    is_usual = all(abs(count - usual) <= _SAME_TIMELINE_TOLERANCE * count for count, usual in pairs)
-    usual = () if is_usual else facts.usual
-    return build_timeline_chart(evidence.axis, facts.timeline, usual, highlighted, usual_name, highlighted_name)
+    is_summary = not isinstance(result, Explanation)
+    return build_timeline_chart(
+        result.evidence.axis,
+        result.weight or "Rows",
+        facts.timeline,
+        () if is_summary and facts is result.evidence.overall else facts.usual,
+        "shape of all rows" if is_summary else "baseline",
+        {number: finding.timeline for number, finding in findings.items() if finding.timeline},
+    )

@@ -10,6 +10,7 @@ class WaterfallStep(NamedTuple):
     label: str
     value: float
     text: str
+    number: int | None = None  # of a listed cause
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class WaterfallBar:
     kind: Literal["total", "rise", "fall"]
     left: float  # in percent of the chart's width
     width: float
+    number: int | None
 
 
 def build_waterfall(start: WaterfallStep, changes: Sequence[WaterfallStep], end: WaterfallStep) -> list[WaterfallBar]:
@@ -30,7 +32,7 @@ def build_waterfall(start: WaterfallStep, changes: Sequence[WaterfallStep], end:
     def build_bar(step: WaterfallStep, span: tuple[float, float], is_total: bool) -> WaterfallBar:
         left, width = round((min(span) - low) * scale, 2), round(abs(step.value) * scale, 2)
         kind: Literal["rise", "fall"] = "rise" if step.value > 0 else "fall"
-        return WaterfallBar(step.label, step.text, "total" if is_total else kind, left, width)
+        return WaterfallBar(step.label, step.text, "total" if is_total else kind, left, width, step.number)
 
     return [
         build_bar(start, (0, start.value), is_total=True),

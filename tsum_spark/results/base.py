@@ -51,6 +51,7 @@ class Result(ABC):
     left_out: tuple[SkippedColumn, ...] = ()
     warnings: tuple[str, ...] = ()
     skipped_rows: int = 0
+    input_filter: str | None = None  # SQL for a job's `--where`, `--within` and `--without`
 
     @abstractmethod
     def to_pandas(self) -> pd.DataFrame: ...

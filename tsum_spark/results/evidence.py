@@ -31,6 +31,25 @@ class GroupEvidence:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ValueCost:
+    """What the findings cost for one value. A cost is None if it would need a cell that is not a number."""
+
+    value: str | None
+    rows: Count  # in any of the findings
+    cost: float | None
+    total_rows: Count  # all rows with the value
+    total_cost: float | None
+    finding_costs: tuple[float | None, ...]  # by first match, in the order of the table's `numbers`
+
+
+@dataclass(frozen=True)
+class CostTable:
+    column: str
+    numbers: tuple[int, ...]  # of the findings, as printed: all anomalies, or the causes to act on
+    values: tuple[ValueCost, ...]  # those with rows in a finding, the costliest first
+
+
+@dataclass(frozen=True, kw_only=True)
 class Evidence:
     axis: TimelineAxis | None = None
     address_column: str | None = None
@@ -39,3 +58,4 @@ class Evidence:
     overall: GroupEvidence
     patterns: tuple[GroupEvidence, ...] = ()  # in the order of the result's patterns
     anomalies: tuple[GroupEvidence, ...] = ()  # in the order of a summary's anomalies
+    costs: CostTable | None = None

@@ -28,7 +28,7 @@ def write_file(path: str | PathLike[str], content: str) -> None:
 def export_files(result: Any, directory: str | PathLike[str]) -> None:
     from tsum_spark.actions.export import export_result
 
-    export_result(result, directory)
+    export_result(result, directory, render_html(result, is_whole_page=True))
 
 
 def label_rows(result: Any, table: Any, column: str) -> Any:

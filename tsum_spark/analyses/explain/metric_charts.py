@@ -2,9 +2,9 @@
 
 from tsum_spark.analyses.explain.metric_format import MetricFormat
 from tsum_spark.report.chart import Chart, build_timeline_chart
-from tsum_spark.report.formatting import format_pattern
+from tsum_spark.report.formatting import format_brief_condition
 from tsum_spark.report.waterfall import WaterfallBar, WaterfallStep, build_waterfall
-from tsum_spark.results.explanation import Explanation
+from tsum_spark.results.explanation import Cause, Explanation, OtherPattern
 
 _MAX_WATERFALL_CAUSES = 12
 
@@ -12,16 +12,22 @@ _MAX_WATERFALL_CAUSES = 12
 def build_metric_waterfall(result: Explanation) -> list[WaterfallBar]:
     """Include the causes that are not listed, since a large one in the other direction would hide in the rest."""
     metric, metric_format = result.metric, MetricFormat(result)
-    causes = [(cause.conditions, cause.contribution) for cause in result.patterns]
-    causes += [(cause.conditions, cause.contribution) for cause in result.other_patterns]
-    largest = sorted((cause for cause in causes if cause[0]), key=lambda cause: -abs(cause[1]))[:_MAX_WATERFALL_CAUSES]
+    causes: list[tuple[int | None, Cause | OtherPattern]] = [*enumerate(result.patterns, 1)]
+    causes += [(None, cause) for cause in result.other_patterns if cause.conditions]
+    largest = sorted(causes, key=lambda item: -abs(item[1].contribution))[:_MAX_WATERFALL_CAUSES]
     if not largest:
         return []
-    changes = [(format_pattern(conditions), contribution) for conditions, contribution in largest]
-    changes.append(("All other rows", metric.change - sum(contribution for _, contribution in changes)))
+    changes = [
+        (", ".join(map(format_brief_condition, cause.conditions)) or "all traffic", cause.contribution, number)
+        for number, cause in largest
+    ]
+    changes.append(("All other rows", metric.change - sum(cause.contribution for _, cause in largest), None))
     return build_waterfall(
         WaterfallStep("Baseline", metric.baseline, metric_format.format_value(metric.baseline)),
-        [WaterfallStep(label, change, metric_format.format_change(change)) for label, change in changes],
+        [
+            WaterfallStep(label, change, metric_format.format_change(change), number)
+            for label, change, number in changes
+        ],
         WaterfallStep("Window", metric.window, metric_format.format_value(metric.window)),
     )
 
@@ -36,6 +42,5 @@ def build_ratio_chart(result: Explanation, pattern_index: int | None = None) -> 
     rates = [numerator / denominator if denominator else 0.0 for numerator, denominator in steps]
     baseline = result.metric.baseline if pattern_index is None else result.patterns[pattern_index].baseline_rate
     usual = [] if baseline is None else [baseline] * len(rates)
-    return build_timeline_chart(
-        result.evidence.axis, rates, usual, (), "baseline", "", metric_format.format_value, metric_format.name
-    )
+    axis = result.evidence.axis
+    return build_timeline_chart(axis, metric_format.name, rates, usual, "baseline", {}, metric_format.format_value)

@@ -16,6 +16,7 @@ from tsum_spark.options import format_option
 from tsum_spark.report.chart import Chart
 from tsum_spark.report.exclusion_sections import build_exclusion_sections
 from tsum_spark.report.exports import build_any_pattern_sql
+from tsum_spark.report.findings import list_other_traits
 from tsum_spark.report.formatting import (
     format_amount,
     format_condition,
@@ -26,20 +27,24 @@ from tsum_spark.report.formatting import (
     format_ratio,
     format_share,
 )
-from tsum_spark.report.view import Figure, Note, PatternCard, Section, View
+from tsum_spark.report.view import Figure, Grid, Note, PatternCard, Row, Section, View
 from tsum_spark.report.view_parts import (
-    build_card_evidence,
+    build_cost_sections,
     build_overall_charts,
     build_overall_figures,
+    build_pattern_card,
     build_result_notes,
+    format_outcome,
     format_time_span,
     format_traits,
     get_pattern_facts,
 )
-from tsum_spark.results.explanation import Cause, ConversionComparison, Explanation
+from tsum_spark.results.evidence import GroupEvidence
+from tsum_spark.results.explanation import Cause, Explanation, Mover
 from tsum_spark.results.period import select_actionable_causes
 
 _SHARE_LABELS = {"up": "Of spike", "down": "Of drop", "both": "Share"}
+_MAX_TERMINAL_MOVERS = 5
 _FIRST_MATCH_NOTE = "A row counts under the first pattern that it matches."
 
 
@@ -50,50 +55,48 @@ def build_explanation_view(result: Explanation) -> View:
         Figure("Baseline", metric_format.format_value(metric.baseline)),
         Figure("Change", metric_format.format_change(metric.change)),
     ]
-    if metric.kind != "ratio" and select_actionable_causes(result):
-        tiles.append(Figure("Excess", "+" + format_estimate(result.get_total_excess(1))))
+    sides = Note(_format_sides(result), is_detail=not has_different_length(result))
     return View(
         job="explain",
-        headline=f"{format_total(result)} {format_headline(result)}",
+        headline=format_headline(result),
         context=format_time_span(result),
-        lead=[*_describe_default_window(result), _format_sides(result)],
-        tiles=[*tiles, *build_overall_figures(result.evidence)],
+        lead=[format_total(result), *_describe_default_window(result)],
+        tiles=[*tiles, *build_overall_figures(result.evidence, list(_get_actionable_facts(result).values()))],
         waterfall=build_metric_waterfall(result),
         charts=build_cause_charts(result),
-        sections=[*_build_cause_sections(result), *build_action_sections(result)],
-        notes=[*map(Note, _build_notes(result)), *build_result_notes(result)],
+        sections=[*_build_cause_sections(result), *build_action_sections(result), *_build_mover_sections(result)],
+        notes=[sides, *_build_notes(result), *build_result_notes(result)],
     )
 
 
 def build_cause_card(result: Explanation, index: int) -> PatternCard:
     cause, is_ratio = result.patterns[index], result.metric.kind == "ratio"
-    facts = get_pattern_facts(result.evidence, index)
-    evidence = build_card_evidence(result.evidence, facts, "baseline", cause in select_actionable_causes(result))
-    if evidence and abs(cause.rate_effect or 0) > abs(cause.mix_effect or 0):
-        evidence = replace(evidence, chart=build_ratio_chart(result, index))
-    return PatternCard(
-        number=index + 1,
-        labels=list(map(format_condition, cause.conditions)),
-        figures=_build_ratio_figures(cause, result) if is_ratio else _build_count_figures(cause),
-        remarks=list(_build_remarks(cause, has_window_traits=is_ratio or cause.excess > 0)),
-        evidence=evidence,
-        sql=cause.where,
-        reference=f"id {cause.id}",
-    )
+    figures = _build_ratio_figures(cause, result) if is_ratio else _build_count_figures(cause)
+    card = build_pattern_card(result, cause, index + 1, get_pattern_facts(result.evidence, index), figures[:3])
+    if card.evidence and abs(cause.rate_effect or 0) > abs(cause.mix_effect or 0):
+        card = replace(card, evidence=replace(card.evidence, chart=build_ratio_chart(result, index)))
+    remarks = list(_build_remarks(result, cause, has_window_traits=is_ratio or cause.excess > 0))
+    return replace(card, minor_figures=figures[3:], remarks=remarks)
 
 
 def build_cause_charts(result: Explanation) -> list[Chart]:
-    facts = [
-        get_pattern_facts(result.evidence, result.patterns.index(cause)) for cause in select_actionable_causes(result)
-    ]
-    return [*filter(None, [build_ratio_chart(result)]), *build_overall_charts(result.evidence, facts, "baseline")]
+    """A ratio's causes are also shown in the chart of its rows, where they have their colours."""
+    numbers = [number for number, cause in enumerate(result.patterns, 1) if cause.material]
+    findings = {number: get_pattern_facts(result.evidence, number - 1) for number in numbers}
+    charts = build_overall_charts(result, dict(sorted((findings | _get_actionable_facts(result)).items())))
+    return [*filter(None, [build_ratio_chart(result)]), *charts]
+
+
+def _get_actionable_facts(result: Explanation) -> dict[int, GroupEvidence]:
+    indexes = map(result.patterns.index, select_actionable_causes(result))
+    return {index + 1: get_pattern_facts(result.evidence, index) for index in indexes}
 
 
 def build_action_sections(result: Explanation) -> list[Section]:
-    sections = build_exclusion_sections(result.exclusions)
+    sections = [*build_exclusion_sections(result.exclusions), *build_cost_sections(result)]
     if causes := select_actionable_causes(result):
         sections.append(
-            Section(title="Keep all rows but those of the causes", sql=f"NOT {build_any_pattern_sql(causes)}")
+            Section(title="SQL for all rows but those of the causes", sql=f"NOT {build_any_pattern_sql(causes)}")
         )
     return sections
 
@@ -105,7 +108,11 @@ def _build_cause_sections(result: Explanation) -> list[Section]:
         if result.metric.kind != "ratio":
             share = Figure(_SHARE_LABELS[result.direction], format_share(cause.share))
             contribution = Figure("Contribution", MetricFormat(result).format_change(cause.contribution))
-            card = replace(card, figures=[*card.figures, share, contribution])
+            card = replace(
+                card,
+                figures=[*card.figures[:3], share, *card.figures[3:]],
+                minor_figures=[*card.minor_figures, contribution],
+            )
         cards[cause.material].append(card)
     whole = "ratio" if result.metric.kind == "ratio" else "window"
     minor_title = f"Small changes, each under {result.materiality * 100:g}% of the {whole}"
@@ -114,6 +121,35 @@ def _build_cause_sections(result: Explanation) -> list[Section]:
         Section(title=minor_title, cards=cards[False], is_minor=True),
     )
     return [section for section in sections if section.cards]
+
+
+def _build_mover_sections(result: Explanation) -> list[Section]:
+    """Without a material cause, the movers are all that says where the change went."""
+    if not result.movers:
+        return []
+    title = "Values that moved most"
+    cells = [_build_mover_cells(mover, result) for mover in result.movers]
+    rows = [
+        Row([format_condition(mover.condition), *row.values()]) for mover, row in zip(result.movers, cells, strict=True)
+    ]
+    is_minor = any(cause.material for cause in result.patterns)
+    return [Section(title=title, grids=[Grid([title, *cells[0]], rows, _MAX_TERMINAL_MOVERS)], is_minor=is_minor)]
+
+
+def _build_mover_cells(mover: Mover, result: Explanation) -> dict[str, str]:
+    """A baseline's count or sum is scaled to the window's duration, as in `contribution`."""
+    metric_format, length = MetricFormat(result), result.baseline_length or 1
+    baseline = mover.baseline if result.metric.kind == "ratio" else (mover.baseline or 0) / length
+    cells = {
+        "Baseline": metric_format.format_value(baseline),
+        "Window": metric_format.format_value(mover.window),
+        "Share": f"{format_share(mover.baseline_share)} → {format_share(mover.share)}",
+        "Contribution": metric_format.format_change(mover.contribution),
+    }
+    if any(other.cost is not None for other in result.movers):
+        costs = None if mover.baseline_cost is None else mover.baseline_cost / length, mover.cost
+        cells["Cost"] = " → ".join("unknown" if cost is None else f"{cost:,.2f}" for cost in costs)
+    return cells
 
 
 def _build_count_figures(cause: Cause) -> list[Figure]:
@@ -131,27 +167,19 @@ def _build_ratio_figures(cause: Cause, result: Explanation) -> list[Figure]:
     return [
         Figure("Contribution", metric_format.format_change(cause.contribution)),
         Figure("Rate", " → ".join(map(metric_format.format_value, (cause.baseline_rate, cause.rate)))),
-        Figure("Rate effect", metric_format.format_change(cause.rate_effect or 0)),
         Figure("Share", " → ".join(format_denominator_shares(cause, result))),
+        Figure("Rate effect", metric_format.format_change(cause.rate_effect or 0)),
         Figure("Mix effect", metric_format.format_change(cause.mix_effect or 0)),
     ]
 
 
-def _build_remarks(cause: Cause, has_window_traits: bool) -> Iterator[str]:
-    if cause.traits:
-        yield f"{'these rows' if has_window_traits else 'its baseline rows'} also have {format_traits(cause.traits)}"
+def _build_remarks(result: Explanation, cause: Cause, has_window_traits: bool) -> Iterator[str]:
+    if cause.outcome:
+        yield format_outcome(cause.outcome)
     if cause.may_replace:
         yield f"may replace {cause.may_replace}, which vanished"
-    if cause.outcome:
-        yield _format_outcome(cause.outcome)
-
-
-def _format_outcome(outcome: ConversionComparison) -> str:
-    verdict = "converts worse" if outcome.high < 1 else "converts better" if outcome.low > 1 else "may convert as usual"
-    return (
-        f"{verdict}: {format_count(outcome.observed)} against {format_estimate(outcome.expected)} expected "
-        f"(95% interval {format_ratio(outcome.low)} to {format_ratio(outcome.high)})"
-    )
+    if traits := list_other_traits(result, cause):
+        yield f"{'these rows' if has_window_traits else 'its baseline rows'} also have {format_traits(traits)}"
 
 
 def _describe_default_window(result: Explanation) -> Iterator[str]:
@@ -172,10 +200,12 @@ def _format_sides(result: Explanation) -> str:
 
 
 def _build_count_notes(result: Explanation) -> Iterator[str]:
-    rest = result.rest
+    rest, metric_format = result.rest, MetricFormat(result)
+    baseline = metric_format.format_value(rest.baseline_rows / (result.baseline_length or 1))
+    duration = " for the same duration" if has_different_length(result) else ""
     yield (
-        f"The rest: {format_count(rest.rows)} in the window, {format_count(rest.baseline_rows)} in the baseline, "
-        f"contributing {MetricFormat(result).format_change(rest.contribution)}. {_FIRST_MATCH_NOTE}"
+        f"The rest: {format_count(rest.rows)} in the window, {baseline} in the baseline{duration}, "
+        f"contributing {metric_format.format_change(rest.contribution)}. {_FIRST_MATCH_NOTE}"
     )
     yield f"Expected is its baseline times {result.growth:.3g}, as in the traffic that no cause holds."
     for sign, name, kind in ((1, "spike", "rises"), (-1, "drop", "drops")):
@@ -191,14 +221,13 @@ def _build_ratio_notes(result: Explanation) -> Iterator[str]:
     yield "The rate effect comes from a group's own rate, and the mix effect from its share of the denominator."
 
 
-def _build_notes(result: Explanation) -> Iterator[str]:
+def _build_notes(result: Explanation) -> Iterator[Note]:
     if result.patterns:
-        yield from (_build_ratio_notes if result.metric.kind == "ratio" else _build_count_notes)(result)
+        rest, *method = (_build_ratio_notes if result.metric.kind == "ratio" else _build_count_notes)(result)
+        yield from [Note(rest), *(Note(text, is_detail=True) for text in method)]
     if result.unlisted:
-        yield (
-            f"{format_count_with_noun(result.unlisted, 'smaller change')} not listed: "
-            f"raise {format_option('max_patterns')}."
-        )
+        unlisted = format_count_with_noun(result.unlisted, "smaller change")
+        yield Note(f"{unlisted} not listed: raise {format_option('max_patterns')}.")
     if result.opposite:
         moved = f"{format_count_with_noun(result.opposite, 'pattern')} {OPPOSITE_VERBS[result.direction]}"
-        yield f"{moved}: see {format_option('direction', 'both')}."
+        yield Note(f"{moved}: see {format_option('direction', 'both')}.")

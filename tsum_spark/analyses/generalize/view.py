@@ -3,10 +3,19 @@
 from collections.abc import Sequence
 
 from tsum_spark.analyses.generalize.options import BUILT_IN_MEASURES
-from tsum_spark.report.formatting import format_amount, format_count, format_count_with_noun, format_share, format_value
+from tsum_spark.report.formatting import (
+    format_amount,
+    format_brief_condition,
+    format_count,
+    format_count_with_noun,
+    format_named_value,
+    format_ratio,
+    format_share,
+)
 from tsum_spark.report.graph_drawing import draw_graph
 from tsum_spark.report.view import Figure, Grid, Note, PatternCard, Row, Section, View
 from tsum_spark.report.view_parts import build_result_notes
+from tsum_spark.results.condition import Condition
 from tsum_spark.results.generalization import BestRelation, Generalization, MeasureRanking, ScoredState, TopTuple
 
 _MAX_TUPLES = 5
@@ -55,12 +64,9 @@ def _format_headline(result: Generalization, ranking: MeasureRanking) -> str:
     if not ranking.relations:
         return f"In {total}, no columns depend on one another, at any level, by more than chance explains."
     state, top = ranking.relations[0].state, ranking.relations[0].top_tuples[0]
-    values = ", ".join(
-        f"{result.graphs[index].column} {format_value(top.values[index])}"
-        for index in _list_grouped_indexes(result, state)
-    )
+    values = ", ".join(map(format_brief_condition, _list_conditions(result, state, top)))
     return (
-        f"The strongest dependence is {_format_state(result, state)}. The tuple ({values}) has "
+        f"The strongest dependence is {_format_state(result, state)}: {values} has "
         f"{format_count(top.rows)} of the {total}, {_format_lift(top)} what independent columns would give."
     )
 
@@ -71,6 +77,7 @@ def _build_ranking_section(result: Generalization, ranking: MeasureRanking) -> S
     return Section(
         title=_SECTION_TITLES.get(measure, f"By {measure}"),
         cards=[_build_card(result, measure, number, relation) for number, relation in relations],
+        is_minor=ranking != sort_rankings(result)[0],
         notes=[Note(f"{'Bits per row' if measure == 'dependence' else 'Scores'}: {scores}.", is_detail=True)],
     )
 
@@ -109,11 +116,19 @@ def _build_graph_section(result: Generalization, best_state: ScoredState | None)
 
 
 def _format_lift(top: TopTuple) -> str:
-    return f"{top.rows / top.expected:,.2f}×"
+    return format_ratio(top.rows / top.expected)
 
 
 def _format_tuple(result: Generalization, state: ScoredState, top: TopTuple) -> str:
-    return ", ".join(format_value(top.values[index]) for index in _list_grouped_indexes(result, state))
+    indexes = _list_grouped_indexes(result, state)
+    return ", ".join(format_named_value(top.values[index], result.graphs[index].column) for index in indexes)
+
+
+def _list_conditions(result: Generalization, state: ScoredState, top: TopTuple) -> list[Condition]:
+    return [
+        Condition(result.graphs[index].column, state.levels[index], "=", top.values[index])
+        for index in _list_grouped_indexes(result, state)
+    ]
 
 
 def _format_state(result: Generalization, state: ScoredState) -> str:

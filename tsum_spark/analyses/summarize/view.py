@@ -1,39 +1,46 @@
 """The view of a summary: anomalies first, then the patterns."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from tsum_spark.options import format_option
 from tsum_spark.report.exclusion_sections import build_exclusion_sections
+from tsum_spark.report.findings import format_finding, list_other_traits
 from tsum_spark.report.formatting import (
-    format_condition,
+    format_amount,
     format_count,
     format_count_with_noun,
     format_estimate,
-    format_range,
     format_share,
+    format_value,
 )
-from tsum_spark.report.view import Badge, Figure, Note, PatternCard, Section, View
+from tsum_spark.report.user_agents import find_user_agent_name
+from tsum_spark.report.view import MAX_BRIEF_CONDITIONS, Badge, Figure, Grid, Note, PatternCard, Row, Section, View
 from tsum_spark.report.view_parts import (
-    build_card_evidence,
+    build_cost_sections,
     build_overall_charts,
     build_overall_figures,
+    build_pattern_card,
     build_result_notes,
+    format_outcome,
     format_time_span,
     format_traits,
     get_pattern_facts,
 )
+from tsum_spark.results.condition import Condition
 from tsum_spark.results.evidence import GroupEvidence
+from tsum_spark.results.findings import format_pattern_number
 from tsum_spark.results.pattern import Trait
-from tsum_spark.results.summary import Summary, SummaryPattern
+from tsum_spark.results.summary import Anomaly, Source, Summary, SummaryPattern
 
 _MAX_LEAD_VALUES = 6
-_MAX_CONDITIONS = 12
+_MAX_TERMINAL_SOURCES = 5
 _MAX_PRINTED_LIFT = 1_000_000
-_USUAL_NAME = "shape of all rows"
 
 
 def build_summary_view(summary: Summary) -> View:
     totals = ", ".join(f"{strategy.name} {format_count(strategy.total_bits)}" for strategy in summary.strategies)
-    anomaly_facts = summary.evidence.anomalies if summary.evidence else ()
+    facts = {index + 1: _get_anomaly_facts(summary, index) for index in range(len(summary.anomalies))}
     return View(
         job="summarize",
         headline=_format_headline(summary),
@@ -41,14 +48,15 @@ def build_summary_view(summary: Summary) -> View:
         lead=list(_build_lead(summary)),
         tiles=[
             Figure(summary.weight or "Rows", format_count(summary.rows)),
-            *([Figure("Anomalies", str(len(summary.anomalies)))] if summary.has_anomaly_search else []),
-            Figure("In patterns", format_share(1 - summary.rest.rows / summary.rows)),
-            *build_overall_figures(summary.evidence),
+            *([Figure("In anomalies", _format_anomaly_share(summary))] if summary.anomalies else []),
+            *build_overall_figures(summary.evidence, list(facts.values())),
         ],
-        charts=build_overall_charts(summary.evidence, anomaly_facts, _USUAL_NAME, "anomalies"),
+        charts=build_overall_charts(summary, facts),
         sections=[
             *_build_anomaly_sections(summary),
             *build_exclusion_sections(summary.exclusions, is_earlier=False),
+            *build_cost_sections(summary),
+            *_build_source_sections(summary),
             *_build_pattern_sections(summary),
         ],
         notes=[
@@ -64,13 +72,23 @@ def build_summary_view(summary: Summary) -> View:
 
 
 def _format_headline(summary: Summary) -> str:
-    size = f"{format_count_with_noun(summary.rows, 'row')} in {format_count_with_noun(len(summary.columns), 'column')}"
+    if summary.anomalies:
+        first = summary.anomalies[0]
+        verdict = ", but it converts as usual" if first.converts_as_usual else ""
+        return f"{format_finding(summary, first, _get_anomaly_facts(summary, 0))}{verdict}."
+    size = f"{format_amount(summary.rows, summary.weight)} in {format_count_with_noun(len(summary.columns), 'column')}"
     if not summary.has_anomaly_search:
         return f"{size}: {format_count_with_noun(len(summary.patterns), 'pattern')}."
-    if not (count := len(summary.anomalies)):
-        return f"{size}: no anomaly. Nothing has far more rows than the rest of the table predicts."
-    share = format_share(sum(anomaly.rows for anomaly in summary.anomalies) / summary.rows)
-    return f"{size}: {count} {'anomaly' if count == 1 else 'anomalies'}, with {share} of the rows."
+    return f"{size}: no anomaly was found."
+
+
+def _get_anomaly_facts(summary: Summary, index: int) -> GroupEvidence:
+    all_facts = summary.evidence.anomalies if summary.evidence else ()
+    return all_facts[index] if index < len(all_facts) else GroupEvidence()
+
+
+def _format_anomaly_share(summary: Summary) -> str:
+    return format_share(sum(anomaly.rows for anomaly in summary.anomalies) / summary.rows)
 
 
 def _compute_saved_share(summary: Summary) -> float:
@@ -78,8 +96,11 @@ def _compute_saved_share(summary: Summary) -> float:
 
 
 def _build_lead(summary: Summary) -> Iterator[str]:
-    if top_values := _select_top_values(summary):
-        yield f"Dominant values: {format_traits(top_values[:_MAX_LEAD_VALUES])}."
+    if count := len(summary.anomalies):
+        rank = "the only anomaly, with" if count == 1 else f"the first of {count} anomalies, which together have"
+        yield f"It is {rank} {_format_anomaly_share(summary)} of the {format_amount(summary.rows, summary.weight)}."
+    if top_values := _select_lead_values(summary):
+        yield f"Dominant values: {format_traits(top_values)}."
     if summary.hot_spots and not summary.anomalies:
         yield _format_hot_spots(summary)
 
@@ -88,14 +109,16 @@ def _format_hot_spots(summary: Summary) -> str:
     return f"Hot spot{'s' * (len(summary.hot_spots) > 1)}: {format_traits(summary.hot_spots)}."
 
 
-def _select_top_values(summary: Summary) -> list[Trait]:
-    """Return the most frequent value of each column that has a dominant one, unless that is null."""
+def _select_lead_values(summary: Summary) -> list[Trait]:
+    """Return each column's most frequent value, unless null. Beside anomalies, only chosen rows need describing."""
+    if summary.anomalies and not summary.input_filter:
+        return []
     by_column = {trait.condition.column: trait for trait in reversed(summary.dominant_values)}
-    return [trait for trait in reversed(by_column.values()) if trait.condition.value is not None]
+    return [trait for trait in reversed(by_column.values()) if trait.condition.value is not None][:_MAX_LEAD_VALUES]
 
 
 def _describe_structure(summary: Summary) -> Iterator[str]:
-    if len(summary.dominant_values) > len(_select_top_values(summary)[:_MAX_LEAD_VALUES]):
+    if len(summary.dominant_values) > len(_select_lead_values(summary)):
         yield f"All dominant values: {format_traits(summary.dominant_values)}."
     if summary.hot_spots and summary.anomalies:
         yield _format_hot_spots(summary)
@@ -112,32 +135,65 @@ def _build_anomaly_sections(summary: Summary) -> list[Section]:
         return []
     has_times = any(anomaly.time_column for anomaly in summary.anomalies)
     cards = [_build_anomaly_card(summary, index) for index in range(len(summary.anomalies))]
-    note = Note("Expected: the rows that the rest of the table predicts.", is_detail=True)
-    return [Section(title="Anomalies" + f" (times in {summary.timezone})" * has_times, cards=cards, notes=[note])]
+    note = Note(
+        "Expected is what the rest of the table predicts. An anomaly is unusual, which is no proof of abuse.",
+        is_detail=True,
+    )
+    unlisted = Note(f"{summary.unlisted_anomalies:,} more: raise {format_option('max_anomalies')}.")
+    title = "Anomalies" + f" (times in {summary.timezone})" * has_times
+    return [Section(title=title, cards=cards, notes=[note, unlisted] if summary.unlisted_anomalies else [note])]
 
 
 def _build_anomaly_card(summary: Summary, index: int) -> PatternCard:
-    anomaly, evidence = summary.anomalies[index], summary.evidence
-    labels = [
-        format_range(*condition.value)
-        if condition.column == anomaly.time_column and isinstance(condition.value, list)
-        else format_condition(condition)
-        for condition in anomaly.conditions
-    ]
-    facts = evidence.anomalies[index] if evidence and index < len(evidence.anomalies) else GroupEvidence()
-    return PatternCard(
-        number=index + 1,
-        labels=labels if len(labels) > 1 or not anomaly.time_column else ["all traffic", *labels],
-        figures=[
-            *_build_size_figures(anomaly.matched_rows, summary),
-            Figure("Expected", format_estimate(anomaly.expected)),
-        ],
+    anomaly = summary.anomalies[index]
+    expected = Figure("Expected", "" if anomaly.basis == "conversions" else format_estimate(anomaly.expected))
+    figures = [*_build_size_figures(anomaly.matched_rows, summary), expected]
+    card = build_pattern_card(summary, anomaly, index + 1, _get_anomaly_facts(summary, index), figures)
+    return replace(
+        card,
+        labels=["unexplained peak: no pattern describes it"] if anomaly.is_unexplained else card.labels,
         is_emphasized=True,
-        remarks=[f"also {format_traits(anomaly.traits)}"] if anomaly.traits else [],
-        evidence=build_card_evidence(evidence, facts, _USUAL_NAME, is_highlighted=True),
-        sql=anomaly.where,
-        reference=f"id {anomaly.id}",
+        badges=[Badge("quiet", "converts as usual")] if anomaly.converts_as_usual else [],
+        remarks=list(_describe_anomaly(summary, anomaly)),
     )
+
+
+def _describe_anomaly(summary: Summary, anomaly: Anomaly) -> Iterator[str]:
+    if anomaly.outcome:
+        yield format_outcome(anomaly.outcome, anomaly.converts_as_usual)
+    behavior = []
+    if anomaly.visitors:
+        behavior.append("at least " * summary.sampled + format_count_with_noun(anomaly.visitors, "visitor"))
+    if anomaly.timer_seconds:
+        behavior.append(f"on a timer of {format_count(anomaly.timer_seconds)} s")
+    if anomaly.peak_rate and anomaly.peak_rate >= 1:
+        behavior.append(f"{'about ' * summary.sampled}{format_count(round(anomaly.peak_rate))} a minute at its peak")
+    traits = format_traits(list_other_traits(summary, anomaly))
+    if behavior or traits:
+        yield "; ".join(filter(None, [", ".join(behavior), traits and f"also {traits}"]))
+
+
+def _build_source_sections(summary: Summary) -> list[Section]:
+    def format_source(source: Source) -> str:
+        agent = source.user_agent and (find_user_agent_name(source.user_agent) or format_value(source.user_agent))
+        return format_value(source.value, source.column) + (f" ({agent})" if agent else "")
+
+    sources, title = summary.top_sources, "Largest visitors"
+    shares: dict[str, list[float | None]] = {
+        "Share": [source.rows / summary.rows for source in sources],
+        "Errors": [source.error_share for source in sources],
+        "Converted": [source.conversion_share for source in sources],
+    }
+    cells = {
+        title: list(map(format_source, sources)),
+        summary.weight or "Rows": [format_count(source.rows) for source in sources],
+    } | {
+        heading: ["" if share is None else format_share(share) for share in column]
+        for heading, column in shares.items()
+        if any(share is not None for share in column)
+    }
+    grid = Grid(list(cells), list(map(Row, zip(*cells.values(), strict=True))), _MAX_TERMINAL_SOURCES)
+    return [Section(title=title, grids=[grid], is_minor=True)] if sources else []
 
 
 def _build_pattern_sections(summary: Summary) -> list[Section]:
@@ -146,10 +202,9 @@ def _build_pattern_sections(summary: Summary) -> list[Section]:
         return [Section(title=title, notes=[Note("None: no pattern is common enough to pay for itself.")])]
     cards = [_build_card(summary, index) for index in range(len(summary.patterns))]
     rest = PatternCard(number=None, labels=["the rest"], figures=_build_size_figures(summary.rest.rows, summary))
-    unit = f"Rows are sums of {summary.weight}. " if summary.weight else ""
     savings = ", ".join(format_count(pattern.saving_bits) for pattern in summary.patterns)
     notes = [
-        Note(f"{unit}A row counts under the first pattern that it matches."),
+        Note("A row counts under the first pattern that it matches.", is_detail=True),
         Note(f"Bits saved by each pattern: {savings}.", is_detail=True),
     ]
     return [Section(title=title, cards=[*cards, rest], notes=notes, is_minor=bool(summary.anomalies))]
@@ -157,29 +212,31 @@ def _build_pattern_sections(summary: Summary) -> list[Section]:
 
 def _build_card(summary: Summary, index: int) -> PatternCard:
     pattern = summary.patterns[index]
-    return PatternCard(
-        number=index + 1,
-        labels=_format_conditions(pattern, summary),
-        figures=_build_size_figures(pattern.rows, summary),
-        badges=[Badge("info", f"{_format_lift(pattern)} chance")] if pattern.stands_out else [],
-        evidence=build_card_evidence(summary.evidence, get_pattern_facts(summary.evidence, index), _USUAL_NAME),
-        sql=pattern.where,
-        reference=f"id {pattern.id}",
+    card = build_pattern_card(
+        summary,
+        replace(pattern, conditions=_select_conditions(pattern, summary)),
+        format_pattern_number(summary, index),
+        get_pattern_facts(summary.evidence, index),
+        _build_size_figures(pattern.rows, summary),
     )
+    return replace(card, badges=[Badge("info", f"{_format_lift(pattern)} chance")] if pattern.stands_out else [])
 
 
 def _build_size_figures(row_count: float, summary: Summary) -> list[Figure]:
-    return [Figure("Rows", format_count(row_count)), Figure("Share", format_share(row_count / summary.rows))]
+    return [
+        Figure(summary.weight or "Rows", format_count(row_count)),
+        Figure("Share", format_share(row_count / summary.rows)),
+    ]
 
 
-def _format_conditions(pattern: SummaryPattern, summary: Summary) -> list[str]:
-    """Format the conditions other than the traits of nearly every row, such as empty columns."""
+def _select_conditions(pattern: SummaryPattern, summary: Summary) -> tuple[Condition, ...]:
+    """Omit the traits of nearly every row. A long list is shown in part, so it starts with text of many values."""
     traits = [trait.condition for trait in summary.traits]
     conditions = [condition for condition in pattern.conditions if condition not in traits] or list(pattern.conditions)
-    labels = list(map(format_condition, conditions[:_MAX_CONDITIONS]))
-    if len(conditions) > _MAX_CONDITIONS:
-        labels.append(f"and {len(conditions) - _MAX_CONDITIONS} more")
-    return labels
+    if len(conditions) > MAX_BRIEF_CONDITIONS:
+        bits = {column.name: column.bits for column in summary.columns}
+        conditions.sort(key=lambda condition: (not isinstance(condition.value, str), -bits.get(condition.column, 0)))
+    return tuple(conditions)
 
 
 def _format_lift(pattern: SummaryPattern) -> str:

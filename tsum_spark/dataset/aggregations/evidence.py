@@ -1,4 +1,4 @@
-"""Two passes that gather a report's evidence: each pattern's extent, then its timeline and example rows."""
+"""The passes that gather a report's evidence: each pattern's extent, its timeline and example rows, and its costs."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -12,9 +12,12 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from tsum_spark.core.arrays import FloatArray
-from tsum_spark.core.search.time_bins import TimeBins
+from tsum_spark.core.search.time_bins import SECONDS_PER_DAY, TimeBins
 from tsum_spark.dataset.pattern_matching import build_first_match_sql
+from tsum_spark.masking import MASK, is_secret_name, mask_secrets
+from tsum_spark.results.base import round_count
 from tsum_spark.results.condition import JsonScalar, to_json_scalar
+from tsum_spark.results.evidence import ValueCost
 from tsum_spark.spark.column_ref import ColumnRef
 from tsum_spark.spark.precomputed import select_sql
 from tsum_spark.spark.session import collect_arrow
@@ -65,6 +68,7 @@ class GroupTimeRange:
     rows: int
     first: int
     last: int
+    is_daily: bool  # all rows have the same time of day, as dates do
 
 
 @dataclass(frozen=True)
@@ -100,6 +104,11 @@ def aggregate_group_statistics(query: EvidenceQuery) -> dict[int, GroupStatistic
         "count(cost) - count(try_cast(cost AS DECIMAL(28, 8))) AS invalid_costs",
         *(f"min_by(row_hash, xxhash64(row_hash, {salt})) AS hash{salt}" for salt in salts),
         *(f"{name}({alias}) AS {name}_{alias}" for alias in aliases.values() for name in ("count", "min", "max")),
+        *(
+            f"{name}(pmod({alias}, {SECONDS_PER_DAY})) AS {name}_clock_{alias}"
+            for alias in aliases.values()
+            for name in ("min", "max")
+        ),
     ]
     merged = query.select_with_groups(expressions).groupBy(*_GROUP_COLUMNS, "address").agg(*map(F.expr, by_address))
     example_hashes = (f"min_by(hash{salt}, xxhash64(hash{salt}, {salt}))" for salt in salts)
@@ -108,7 +117,11 @@ def aggregate_group_statistics(query: EvidenceQuery) -> dict[int, GroupStatistic
         "double(sum(cost)) AS cost",
         "sum(invalid_costs) AS invalid_costs",
         f"array({', '.join(example_hashes)}) AS hashes",
-        *(f"array(sum(count_{alias}), min(min_{alias}), max(max_{alias})) AS {alias}" for alias in aliases.values()),
+        *(
+            f"struct(sum(count_{alias}) AS rows, min(min_{alias}) AS first, max(max_{alias}) AS last, "
+            f"min(min_clock_{alias}) = max(max_clock_{alias}) AS is_daily) AS {alias}"
+            for alias in aliases.values()
+        ),
     ]
     copies = merged.withColumn("grp", F.explode(F.array(*_GROUP_COLUMNS, F.lit(ALL_ROWS_GROUP))))
     grouped = copies.where("grp IS NOT NULL").groupBy("grp").agg(*map(F.expr, aggregates))
@@ -142,16 +155,55 @@ def aggregate_timelines(
     return GroupTimelines(counts[: query.anomaly_groups.start], counts[query.anomaly_groups.start :], parsed)
 
 
+def aggregate_value_costs(
+    frame: DataFrame, wheres: Sequence[str], value_sql: str, weight_sql: str, cost_sql: str, limit: int
+) -> list[ValueCost]:
+    """Return the `limit` values whose rows in `wheres` cost most. `cost_sql` is NaN where a cell is not a number."""
+    rows = select_sql(
+        frame,
+        f"string({value_sql}) AS value",
+        f"{build_first_match_sql(zip(wheres, count(), strict=False), -1)} AS finding",
+        f"{weight_sql} AS weight",
+        f"{cost_sql} AS cost",
+    )
+    finding_costs = ", ".join(_build_cost_sum_sql(f"finding = {index}") for index in range(len(wheres)))
+    aggregates = [
+        "sum(IF(finding >= 0, weight, 0)) AS rows",
+        f"{_build_cost_sum_sql('finding >= 0')} AS cost",
+        "sum(weight) AS total_rows",
+        f"{_build_cost_sum_sql('TRUE')} AS total_cost",
+        f"array({finding_costs}) AS finding_costs",
+        "max(finding) AS last_finding",
+    ]
+    values = rows.groupBy("value").agg(*map(F.expr, aggregates)).where("last_finding >= 0")
+    largest = collect_arrow(values.orderBy(F.desc_nulls_first("cost"), "value").limit(limit))
+    return [
+        ValueCost(
+            value=row["value"],
+            rows=round_count(row["rows"]),
+            cost=row["cost"],
+            total_rows=round_count(row["total_rows"]),
+            total_cost=row["total_cost"],
+            finding_costs=tuple(row["finding_costs"]),
+        )
+        for row in largest.to_pylist()
+    ]
+
+
+def _build_cost_sum_sql(condition: str) -> str:
+    """Null if a cell that it needs is not a number. A sum of decimals is the same in any order."""
+    decimal = "try_cast(cost AS DECIMAL(28, 8))"
+    is_valid = f"count_if({condition} AND cost IS NOT NULL AND {decimal} IS NULL) = 0"
+    return f"IF({is_valid}, double(coalesce(sum(IF({condition}, {decimal}, NULL)), 0)), NULL)"
+
+
 def _parse_group_statistics(row: Mapping[str, Any], aliases: Mapping[str, str]) -> GroupStatistics:
-    extents = {name: GroupTimeRange(*row[alias]) for name, alias in aliases.items() if row[alias][0]}
+    extents = {name: GroupTimeRange(**row[alias]) for name, alias in aliases.items() if row[alias]["rows"]}
     return GroupStatistics(extents, row["addresses"], row["cost"] or 0.0, row["invalid_costs"], row["hashes"])
 
 
 def _build_example_json_sql(columns: Sequence[ColumnRef], zone: str) -> str:
-    cells = (
-        f"substring({column.sql}, 1, {_MAX_CELL_CHARS})" if isinstance(column.type, T.StringType) else column.sql
-        for column in columns
-    )
+    cells = map(_build_example_cell_sql, columns)
     time_format = to_sql_literal("yyyy-MM-dd HH:mm:ss")
     options = (
         f"'timeZone', {to_sql_literal(zone)}, 'timestampFormat', {time_format}, 'timestampNTZFormat', {time_format}"
@@ -160,5 +212,12 @@ def _build_example_json_sql(columns: Sequence[ColumnRef], zone: str) -> str:
     return f"to_json(named_struct({fields}), map({options}, 'ignoreNullFields', 'false'))"
 
 
+def _build_example_cell_sql(column: ColumnRef) -> str:
+    if is_secret_name(column.name):
+        return to_sql_literal(MASK)
+    return f"substring({column.sql}, 1, {_MAX_CELL_CHARS})" if isinstance(column.type, T.StringType) else column.sql
+
+
 def _parse_example_row(row: str) -> tuple[JsonScalar, ...]:
-    return tuple(map(to_json_scalar, json.loads(row).values()))
+    cells = map(to_json_scalar, json.loads(row).values())
+    return tuple(mask_secrets(cell) if isinstance(cell, str) else cell for cell in cells)
