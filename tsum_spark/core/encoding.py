@@ -21,11 +21,14 @@ class EncodedSample:
     weights: FloatArray  # how many of the table's rows each stands for
     is_complete: bool  # it is the table itself, so that counts on it are exact
     amounts: Mapping[str, FloatArray] = field(default_factory=dict)  # further sums over the rows that each stands for
+    row_count: int = 0  # of the collected rows, before equal ones were merged
 
     def select_columns(self, columns: IntArray) -> "EncodedSample":
-        first_rows, [weights] = merge_equal_rows(self.codes[:, columns], self.weights)
+        codes = self.codes[:, columns]
+        first_rows, [weights, *sums] = merge_equal_rows(codes, self.weights, *self.amounts.values())
         values = tuple(self.values[index] for index in columns)
-        return EncodedSample(self.codes[first_rows][:, columns], values, weights, self.is_complete)
+        amounts = dict(zip(self.amounts, sums, strict=True))
+        return replace(self, codes=codes[first_rows], values=values, weights=weights, amounts=amounts)
 
     def select_rows(self, rows: BoolArray | IntArray) -> "EncodedSample":
         amounts = {name: sums[rows] for name, sums in self.amounts.items()}
@@ -48,7 +51,8 @@ def encode_table(
         codes[:, index] = column_codes
     first_rows, [merged_weights, *sums] = merge_equal_rows(codes, weights, *amounts.values())
     values = tuple(values for _, values in encoded_columns)
-    return EncodedSample(codes[first_rows], values, merged_weights, whole, dict(zip(amounts, sums, strict=True)))
+    merged_amounts = dict(zip(amounts, sums, strict=True))
+    return EncodedSample(codes[first_rows], values, merged_weights, whole, merged_amounts, len(weights))
 
 
 def merge_equal_rows(codes: IntArray, *amounts: FloatArray) -> tuple[IntArray, list[FloatArray]]:

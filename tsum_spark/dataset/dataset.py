@@ -20,11 +20,11 @@ from tsum_spark.hierarchy.build import build_graphs
 from tsum_spark.hierarchy.graph import Graph
 from tsum_spark.hierarchy.options import HierarchyOptions
 from tsum_spark.hierarchy.scales import AddressScale, Scale, TimeScale
-from tsum_spark.inference.column_types import InferredAddress, InferredTime, InferredType
+from tsum_spark.inference.column_types import InferredAddress, InferredText, InferredTime, InferredType
 from tsum_spark.inference.number_formats import build_number_sql
 from tsum_spark.options import format_option
 from tsum_spark.spark.column_ref import ColumnRef
-from tsum_spark.spark.columns import ColumnSet
+from tsum_spark.spark.columns import ColumnSet, ParameterColumnRef, build_parameter_ref
 from tsum_spark.spark.precomputed import add_precomputed_columns, filter_sql
 
 
@@ -52,6 +52,12 @@ class Dataset:
         return [attribute.name for attribute in self.columns.usable]
 
     @property
+    def selected_attributes(self) -> list[ColumnRef]:
+        """`attributes` without the query parameters that `bind_graphs` added, which depend on the inferred types."""
+        is_added = self.options.adds_parameters
+        return [column for column in self.attributes if not (is_added and isinstance(column, ParameterColumnRef))]
+
+    @property
     def frame_with_lookups(self) -> DataFrame:
         """The rows to sample, on which the SQL of every level of `graphs` can run."""
         rows = self.frame if self.sample_candidates is None else self.sample_candidates
@@ -69,18 +75,22 @@ class Dataset:
         """Choose the columns to search. An attribute may cast the table's column, or change its name's letter case."""
         selected = {attribute.name.casefold(): attribute for attribute in attributes}
         renamed = {column.name: selected.get(column.name.casefold(), column) for column in self.columns.usable}
+        names = {name: column.name for name, column in renamed.items()}
         return replace(
             self,
             columns=replace(self.columns, usable=tuple(renamed.values())),
-            inferred_types={renamed[name].name: inferred for name, inferred in self.inferred_types.items()},
+            inferred_types={names.get(name, name): inferred for name, inferred in self.inferred_types.items()},
             attributes=tuple(attributes),
             left_out=left_out,
         )
 
     def bind_graphs(self) -> "Dataset":
-        return replace(
-            self, graphs=build_graphs(SparkTableQueries(self.frame), self.attributes, self.inferred_types, self.options)
-        )
+        """Build the attributes' graphs. Each URL's frequent query parameters follow it, as further attributes."""
+        attributes = [
+            column for source in self.selected_attributes for column in (source, *self._list_parameters(source))
+        ]
+        graphs = build_graphs(SparkTableQueries(self.frame), attributes, self.inferred_types, self.options)
+        return replace(self, attributes=tuple(attributes), graphs=graphs)
 
     def build_number_sql(self, name: str, role: str) -> str:
         attribute = self.columns.find(name, role)
@@ -138,6 +148,14 @@ class Dataset:
                 with suppress(InputError):
                     scales[attribute.name] = self._bind_scale(attribute, kind)
         return {name: scale for name, scale in scales.items() if isinstance(scale, TimeScale | AddressScale)}
+
+    def _list_parameters(self, source: ColumnRef) -> list[ColumnRef]:
+        inferred = self.inferred_types.get(source.name)
+        if not self.options.adds_parameters or not isinstance(inferred, InferredText):
+            return []
+        unavailable = {*self.column_names, *self.options.exclude, *self.metric.column_names}
+        parameters = (build_parameter_ref(source, name) for name in inferred.parameters)
+        return [parameter for parameter in parameters if parameter.name not in unavailable]
 
     def _format_role(self, option: str) -> str:
         return f"{option} column" if self.name == "table" else f"{option} column in the {self.name} called"

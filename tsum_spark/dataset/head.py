@@ -7,9 +7,11 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
-from tsum_spark.inference.column_types import InferredType
+from tsum_spark.inference.column_types import InferredText, InferredType
 from tsum_spark.inference.detection import infer_type
+from tsum_spark.inference.query_parameters import extract_parameter, find_frequent_parameters, find_secret_names
 from tsum_spark.spark.column_ref import ColumnRef
+from tsum_spark.spark.columns import ParameterColumnRef, build_parameter_ref
 from tsum_spark.spark.sql import replace_invalid_utf8
 
 INFERENCE_ROWS = 3000
@@ -46,11 +48,21 @@ def read_head(frame: DataFrame, attributes: Sequence[ColumnRef], time_format: st
 def infer_column_types(
     attributes: Sequence[ColumnRef], values: Mapping[str, pa.Array], time_format: str | None = None
 ) -> dict[str, InferredType]:
-    """Return the type of each column that holds addresses, times or numbers. The others hold categories."""
-    inferred_types = {
-        attribute.name: infer_type(attribute, values[attribute.name], time_format) for attribute in attributes
-    }
-    return {name: inferred for name, inferred in inferred_types.items() if inferred is not None}
+    """Return the type of each column, and of each frequent query parameter, that does not hold plain categories."""
+    inferred_types: dict[str, InferredType] = {}
+    for attribute in attributes:
+        cells = values[attribute.name]
+        if inferred := infer_type(attribute, cells, time_format):
+            inferred_types[attribute.name] = inferred
+        elif pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
+            names = () if isinstance(attribute, ParameterColumnRef) else find_frequent_parameters(cells)
+            parameters = {build_parameter_ref(attribute, name): extract_parameter(cells, name) for name in names}
+            parameter_values = {parameter.name: texts for parameter, texts in parameters.items()}
+            # A column of the table keeps its own type if a parameter has its name.
+            inferred_types = infer_column_types(list(parameters), parameter_values, time_format) | inferred_types
+            if (text := InferredText(names, find_secret_names(cells))) != InferredText():
+                inferred_types[attribute.name] = text
+    return inferred_types
 
 
 def _build_preview_sql(attribute: ColumnRef) -> str:

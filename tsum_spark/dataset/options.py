@@ -44,7 +44,7 @@ class DatasetOptions(ValueFormatOptions):
         description=f"each column's levels: a built-in ({', '.join(get_built_in_hierarchies())}), a CSV file, "
         "columns:A,B or sql:NAME=EXPRESSION",
     )
-    auto_hierarchies: bool = Field(True, description="give addresses, times and real numbers their levels")
+    auto_hierarchies: bool = Field(True, description="detect addresses, times, numbers and URL parameters")
     timezone: Annotated[str, FlagSpec("ZONE")] = Field("UTC", description="the time zone of hours and days")
 
     @property
@@ -56,6 +56,8 @@ class DatasetOptions(ValueFormatOptions):
             self.time_format,
             self.decimal_mark,
             self.trusted_proxy,
+            adds_parameters=self.auto_hierarchies and self.columns is None,
+            exclude=self.exclude,
         )
 
     @field_validator("hierarchies", mode="before")

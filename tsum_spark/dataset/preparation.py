@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+import pyarrow as pa
+
 from tsum_spark.core.encoding import EncodedSample, merge_equal_rows
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.head import INFERENCE_ROWS, infer_column_types, read_head
@@ -16,7 +18,8 @@ from tsum_spark.dataset.profile import profile_table
 from tsum_spark.dataset.sample import SamplingOptions, draw_sample
 from tsum_spark.errors import InputError
 from tsum_spark.hierarchy.options import HierarchyOptions
-from tsum_spark.inference.column_types import InferredAddress, InferredNumber, InferredTime, InferredType
+from tsum_spark.inference.column_types import InferredAddress, InferredNumber, InferredText, InferredTime, InferredType
+from tsum_spark.inference.query_parameters import find_secret_names
 from tsum_spark.progress import log_step
 from tsum_spark.spark.columns import resolve_columns
 from tsum_spark.spark.concurrency import map_concurrently
@@ -56,7 +59,7 @@ def prepare_dataset(table: TableLike, options: DatasetOptions) -> Dataset:
 def profile_dataset(dataset: Dataset, count_distinct: bool) -> Dataset:
     log_step(f"Profiling the {dataset.name}")
     weight, amounts = dataset.metric.build_sampling_weight(), dataset.metric.ratio_amounts
-    profile = profile_table(dataset.frame, dataset.attributes, weight, count_distinct, amounts)
+    profile = profile_table(dataset.frame, dataset.selected_attributes, weight, count_distinct, amounts)
     return replace(dataset, profile=profile)
 
 
@@ -145,14 +148,26 @@ def _draw_ratio_sample(dataset: Dataset, expressions: Sequence[str], sampling: S
 def _infer_types_from_sample(
     dataset: Dataset, provisional_types: InferredTypes, expressions: Sequence[str], sample: EncodedSample
 ) -> InferredTypes:
-    indexes = {column: expressions.index(column.sql) for column in dataset.attributes if column.sql in expressions}
+    sampled_sql = {graph.attribute.name: graph.attribute.sql for graph in dataset.graphs}
+    indexes = {
+        column: expressions.index(sql)
+        for column in dataset.selected_attributes
+        if (sql := sampled_sql.get(column.name, column.sql)) in expressions
+    }
     if dataset.head.is_complete or not indexes or not len(sample.weights):
         return provisional_types
     # Ordering by the raw columns alone keeps the provisional types from deciding which rows are examined.
     rows = merge_equal_rows(sample.codes[:, list(indexes.values())], sample.weights)[0][:INFERENCE_ROWS]
     values = {column.name: sample.values[index].take(sample.codes[rows, index]) for column, index in indexes.items()}
-    unsampled = {name: inferred for name, inferred in provisional_types.items() if name not in values}
-    return unsampled | infer_column_types(list(indexes), values, dataset.options.normalized_time_format)
+    types = infer_column_types(list(indexes), values, dataset.options.normalized_time_format)
+    # Any sampled value can become a condition, so all of them are searched for secrets.
+    for column, index in indexes.items():
+        texts, inferred = sample.values[index], types.get(column.name, InferredText())
+        is_text = isinstance(inferred, InferredText) and texts.type in (pa.string(), pa.large_string())
+        if is_text and (secret_names := find_secret_names(texts)):
+            types[column.name] = replace(inferred, secret_names=secret_names)
+    unsampled = {*dataset.column_names} - {*values}
+    return {name: inferred for name, inferred in provisional_types.items() if name in unsampled} | types
 
 
 def _bind_shared_graphs(datasets: Sequence[Dataset], inferred_types: Sequence[InferredTypes]) -> list[Dataset]:
@@ -171,6 +186,8 @@ def _merge_types(dataset_types: InferredTypes, all_types: Sequence[InferredTypes
                 merged[name] = replace(inferred, order=order)
             case InferredNumber(magnitude=None) as inferred, InferredNumber(magnitude=magnitude):
                 merged[name] = replace(inferred, magnitude=magnitude)
+            case InferredText() as inferred, InferredText() as other_text:
+                merged[name] = inferred.merge(other_text)
             case InferredAddress() as inferred, InferredAddress() as other_address:
                 merged[name] = inferred.merge(other_address)
     return merged

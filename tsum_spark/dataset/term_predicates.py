@@ -17,6 +17,7 @@ from tsum_spark.core.search.time_bins import from_seconds
 from tsum_spark.core.search.tokens import WORD_CHARACTER, split_words
 from tsum_spark.hierarchy.graph import Graph, Level
 from tsum_spark.hierarchy.scales import AddressScale, TimeScale
+from tsum_spark.masking import MASK
 from tsum_spark.results.condition import Condition, Predicate, to_json_scalar
 from tsum_spark.spark.column_ref import ColumnRef
 from tsum_spark.spark.columns import ArrayColumnRef
@@ -43,7 +44,7 @@ def build_prefix_axis(column: str, codes: IntArray, values: pa.Array, width: int
 
 def tokenize_values(graph: Graph, values: pa.Array) -> pa.Array | None:
     """Return the elements or words of each of a column's distinct `values`; None unless they are arrays or text."""
-    if isinstance(graph.attribute, ArrayColumnRef):
+    if isinstance(graph.attribute, ArrayColumnRef) and not graph.scale:
         arrays = json.loads(f"[{','.join(text or '[]' for text in values.to_pylist())}]")
         return pa.array(arrays) if any(element is not None for array in arrays for element in array) else None
     is_plain_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
@@ -51,7 +52,9 @@ def tokenize_values(graph: Graph, values: pa.Array) -> pa.Array | None:
         return None
     probe = split_words(values[:: -(-len(values) // _TEXT_PROBE_VALUES)])
     word_counts = np.bincount(pc.list_parent_indices(probe).filter(probe.values.is_valid()), minlength=len(probe))
-    return split_words(values) if np.mean(word_counts > 1) >= _MIN_MULTI_WORD_SHARE else None
+    if np.mean(word_counts > 1) < _MIN_MULTI_WORD_SHARE:
+        return None
+    return split_words(pc.replace_substring(values, f"={MASK}", "="))
 
 
 def select_token(column: ColumnRef, token: str | int) -> Predicate:

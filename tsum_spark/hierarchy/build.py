@@ -14,7 +14,8 @@ from tsum_spark.hierarchy.options import HierarchyOptions
 from tsum_spark.hierarchy.queries import TableQueries
 from tsum_spark.hierarchy.registry import get_built_in_hierarchies
 from tsum_spark.hierarchy.scales import AddressScale
-from tsum_spark.inference.column_types import InferredType
+from tsum_spark.inference.column_types import InferredText, InferredType
+from tsum_spark.inference.query_parameters import build_masked_sql
 from tsum_spark.progress import log_step
 from tsum_spark.results.base import HierarchyInfo
 from tsum_spark.spark.column_ref import ColumnRef
@@ -43,7 +44,7 @@ def build_graphs(
             graph, queries = build_declared_graph(context, hierarchies[column.name].specs)
         else:
             graph, queries = _build_automatic_graph(context), []
-        graphs.append(graph)
+        graphs.append(_mask_secrets(context, graph))
         if queries:
             unlisted_queries[index] = queries
     return tuple(_add_unlisted_warnings(table, graphs, unlisted_queries) if unlisted_queries else graphs)
@@ -80,6 +81,15 @@ def _build_automatic_graph(context: BindingContext) -> Graph:
     built_ins = get_built_in_hierarchies().values() if context.options.auto else ()
     parts = [part for built_in in built_ins if built_in.build_automatic and (part := built_in.build_automatic(context))]
     return replace(merge_graphs(context.column, context.raw_level, parts), automatic=bool(parts))
+
+
+def _mask_secrets(context: BindingContext, graph: Graph) -> Graph:
+    """Mask the column's values in SQL, so that no sample holds a secret and each `where` is still exact."""
+    column, inferred = context.column, context.inferred_type
+    if not isinstance(inferred, InferredText) or not inferred.secret_names or graph.levels[0].sql != column.sql:
+        return graph
+    masked = replace(context, column=replace(column, sql=build_masked_sql(column.sql, inferred.secret_names)))
+    return replace(graph, attribute=masked.column, levels=(masked.raw_level, *graph.levels[1:]))
 
 
 def _add_unlisted_warnings(

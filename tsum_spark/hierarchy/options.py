@@ -26,6 +26,8 @@ class HierarchyOptions:
     time_format: str | None = None
     decimal_mark: DecimalMark | None = None
     trusted_proxy: tuple[str, ...] = ()
+    adds_parameters: bool = False  # a URL's frequent query parameters become columns, except those in `exclude`
+    exclude: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for proxy in self.trusted_proxy:

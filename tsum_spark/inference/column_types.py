@@ -41,6 +41,21 @@ class InferredNumber:
     has_thousands_separators: bool = False
     magnitude: int | None = None  # the power of ten of the values' spread; None if they may be codes
     unit: str = ""  # the currency or unit of measurement that is written with the values
+    is_integer: bool = False  # whole-number timings, which need no bins narrower than 1
 
 
-InferredType: TypeAlias = InferredAddress | InferredTime | InferredNumber
+@dataclass(frozen=True)
+class InferredText:
+    """Text with `name=value` pairs, such as URLs."""
+
+    parameters: tuple[str, ...] = ()  # the frequent query parameters
+    secret_names: tuple[str, ...] = ()  # the names whose values are masked
+
+    def merge(self, other: "InferredText") -> "InferredText":
+        return InferredText(
+            tuple(sorted({*self.parameters, *other.parameters})),
+            tuple(sorted({*self.secret_names, *other.secret_names})),
+        )
+
+
+InferredType: TypeAlias = InferredAddress | InferredTime | InferredNumber | InferredText

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from pyspark.sql import types as T
 
 from tsum_spark.inference.address_formats import combine_address_formats, infer_address_format
+from tsum_spark.inference.column_roles import is_timing
 from tsum_spark.inference.column_types import InferredAddress, InferredNumber, InferredTime, InferredType
 from tsum_spark.inference.number_formats import SPREAD_QUANTILES, compute_magnitude, infer_number_format, parse_number
 from tsum_spark.inference.time_formats import (
@@ -47,12 +48,13 @@ _TIME_PREFILTER_REGEX = (
 )
 _SERIAL_PREFILTER_REGEX = r"^\d{5}([.,]\d+)?$"
 _NUMBER_PREFILTER_REGEX = r"^[^\d]{0,8}\d[^A-DF-Za-df-z]{0,40}[^\d]{0,8}$"
+_INTEGER_REGEX = r"^(0|-?[1-9]\d{0,14})$"
 
 ArrowArray: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def infer_type(column: ColumnRef, values: ArrowArray, time_format: str | None = None) -> InferredType | None:
-    """Return the type of a column, or None if it holds categories. Plain integers do: in logs they are codes.
+    """Return the type of a column, or None if it holds categories. Integers do, unless they are timings.
 
     Args:
         column: The column, whose name and data type count as evidence.
@@ -83,9 +85,13 @@ def _infer_from_name_and_values(column: ColumnRef, values: ArrowArray) -> Inferr
         return serial
     if isinstance(column.type, T.NumericType):
         time = _infer_time(_ValueCounts(values), digits_are_times=True) if has_time_name else None
-        return time or _infer_real_number(np.asarray(values.drop_null().cast(pa.float64(), safe=False)))
+        numbers = np.asarray(values.drop_null().cast(pa.float64(), safe=False))
+        return time or _infer_real_number(numbers) or _infer_timing(column.name, numbers[np.isfinite(numbers)])
     counts = _ValueCounts(values)
-    return _infer_address(counts) or _infer_time(counts, digits_are_times=has_time_name) or _infer_number(counts)
+    inferred = _infer_address(counts) or _infer_time(counts, digits_are_times=has_time_name) or _infer_number(counts)
+    integers = counts.match_majority(_INTEGER_REGEX)
+    numbers = np.repeat(list(map(float, integers)), [counts.row_counts[text] for text in integers] or 0)
+    return inferred or _infer_timing(column.name, numbers)
 
 
 class _ValueCounts:
@@ -161,9 +167,17 @@ def _are_version_strings(texts: Collection[str]) -> bool:
 
 def _infer_real_number(values: np.ndarray) -> InferredNumber | None:
     finite = values[np.abs(values) < math.inf]
-    if np.array_equal(finite, np.floor(finite)):
+    return None if np.array_equal(finite, np.floor(finite)) else InferredNumber(magnitude=_measure_spread(finite))
+
+
+def _infer_timing(column_name: str, integers: np.ndarray) -> InferredNumber | None:
+    if not is_timing(column_name, integers):
         return None
+    return InferredNumber(is_mark_certain=False, magnitude=_measure_spread(integers), is_integer=True)
+
+
+def _measure_spread(finite: np.ndarray) -> int:
     low, high = np.quantile(finite, SPREAD_QUANTILES, method="lower")
     if low == high:
         low, high = finite.min(), finite.max()
-    return InferredNumber(magnitude=compute_magnitude(float(low), float(high)))
+    return compute_magnitude(float(low), float(high))

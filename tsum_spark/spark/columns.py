@@ -1,5 +1,6 @@
 """Choosing the columns of a table that a job works on."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,13 +9,16 @@ from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
 from tsum_spark.errors import InputError
+from tsum_spark.masking import is_secret_name
 from tsum_spark.options import format_option
 from tsum_spark.results.pattern import ColumnType
 from tsum_spark.spark.column_ref import ColumnRef, resolve_name
 from tsum_spark.spark.precomputed import is_precomputed
-from tsum_spark.spark.sql import quote_identifier
+from tsum_spark.spark.sql import quote_identifier, to_regex_literal
 
 MAX_COLUMNS = 2000
+PARAMETER_NAME_REGEX = r"[A-Za-z_][A-Za-z0-9_.\[\]%-]{0,39}"
+_SECRET_REASON = "it is named like a secret"
 
 _ATOMIC_TYPES = (T.NumericType, T.StringType, T.BooleanType, T.DateType, T.TimestampType, T.TimestampNTZType)
 
@@ -27,6 +31,23 @@ class ArrayColumnRef(ColumnRef):
 
 
 @dataclass(frozen=True)
+class ParameterColumnRef(ColumnRef):
+    """A query parameter of the URLs in `source`, named as `url.campaign`. Its value is as logged, and null if empty."""
+
+    source: ColumnRef
+
+
+def build_parameter_regex(name: str, group_name: str = "") -> str:
+    """Build a regex, valid in Java and RE2, whose only group is the value of the query parameter `name`."""
+    return f"(?:^|[?&]){re.escape(name)}=({group_name}[^&#]*)"
+
+
+def build_parameter_ref(source: ColumnRef, name: str) -> ParameterColumnRef:
+    sql = f"nullif(regexp_extract({source.sql}, {to_regex_literal(build_parameter_regex(name))}), '')"
+    return ParameterColumnRef(f"{source.name}.{name}", sql, T.StringType(), source)
+
+
+@dataclass(frozen=True)
 class ColumnSet:
     """A table's usable columns in schema order, and the reason why each other column is unusable."""
 
@@ -34,13 +55,19 @@ class ColumnSet:
     left_out: dict[str, str]
 
     def find(self, name: str, role: str = "column") -> ColumnRef:
+        """Return the column `name`, or the query parameter that a name such as `url.campaign` denotes."""
+        if parameter := self._find_parameter(name):
+            return parameter
         resolved = resolve_name(name, self._names, role)
         if resolved in self.left_out:
             raise InputError(f"The {role} {resolved!r} cannot be used: {self.left_out[resolved]}.")
         return next(column for column in self.usable if column.name == resolved)
 
     def select_columns(self, columns: Sequence[str] | None, exclude: Sequence[str] = ()) -> "ColumnSet":
-        """Return `columns`, or all if None, without `exclude`. A struct's name stands for its fields."""
+        """Return `columns`, or all if None, without `exclude`. A struct's name stands for its fields.
+
+        Columns that are named like secrets are left out.
+        """
         columns = [columns] if isinstance(columns, str) else columns
         exclude = [exclude] if isinstance(exclude, str) else exclude
         excluded = {member for name in exclude for member in self._expand_struct_name(name)}
@@ -55,7 +82,8 @@ class ColumnSet:
                 f"Choose with {format_option('columns')}."
             )
         unusable = {name: reason for name, reason in self.left_out.items() if columns is None and name not in excluded}
-        return ColumnSet(tuple(selected), unusable)
+        secrets = {column.name: _SECRET_REASON for column in selected if is_secret_name(column.name)}
+        return ColumnSet(tuple(column for column in selected if column.name not in secrets), unusable | secrets)
 
     def drop_column(self, attribute: ColumnRef | None) -> "ColumnSet":
         return ColumnSet(tuple(column for column in self.usable if column != attribute), self.left_out)
@@ -71,7 +99,19 @@ class ColumnSet:
 
     def _expand_struct_name(self, name: str) -> list[str]:
         fields = [field for field in self._names if field.casefold().startswith(name.casefold() + ".")]
-        return fields if fields and name not in self._names else [resolve_name(name, self._names)]
+        if fields and name not in self._names:
+            return fields
+        return [name if self._find_parameter(name) else resolve_name(name, self._names)]
+
+    def _find_parameter(self, name: str) -> ParameterColumnRef | None:
+        if "." not in name or name.strip().casefold() in map(str.casefold, self._names):
+            return None
+        for column in self.usable:
+            prefix, parameter = name[: len(column.name) + 1], name[len(column.name) + 1 :]
+            is_text_prefix = prefix.casefold() == f"{column.name}.".casefold() and column.type == T.StringType()
+            if is_text_prefix and re.fullmatch(PARAMETER_NAME_REGEX, parameter):
+                return build_parameter_ref(column, parameter)
+        return None
 
 
 def resolve_columns(frame: DataFrame) -> ColumnSet:

@@ -46,7 +46,8 @@ class RollupInput:
 
 
 def prepare_rollup_input(table: TableLike, options: RelationOptions) -> RollupInput:
-    dataset = _select_columns(open_dataset(table, options.hierarchy_options), options)
+    # Each column at least doubles the states, so a query parameter is a column only if it is named.
+    dataset = _select_columns(open_dataset(table, replace(options.hierarchy_options, adds_parameters=False)), options)
     # Each column has at least two levels, so too many columns are refused before any pass.
     _check_state_count({column.name: 2 for column in dataset.attributes}, options.max_states)
     weight, head = dataset.metric.weight, dataset.head

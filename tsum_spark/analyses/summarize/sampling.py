@@ -43,7 +43,8 @@ class LevelSample:
         profile = self.dataset.profile
         if self.sample.is_complete or profile is None:
             return sampled_counts
-        estimates = [min(profile.distinct_counts[column.name], profile.row_count) for column in self.dataset.attributes]
+        names = [column.name for column in self.dataset.attributes]
+        estimates = [min(profile.distinct_counts.get(name, 0), profile.row_count) for name in names]
         return [
             count if estimate <= _ESTIMATE_TOLERANCE * count and self._has_no_singleton(index) else max(count, estimate)
             for index, count, estimate in zip(self.raw_indexes, sampled_counts, estimates, strict=True)

@@ -82,10 +82,11 @@ def _build_automatic_graph(context: BindingContext) -> Graph | None:
     if not isinstance(inferred, InferredNumber) or inferred.magnitude is None:
         return None
     # The magnitude is that of the values as they were inferred, so it does not hold with another decimal mark.
-    if not inferred.is_mark_certain and context.options.decimal_mark not in (None, inferred.decimal_mark):
+    has_other_mark = context.options.decimal_mark not in (None, inferred.decimal_mark)
+    if has_other_mark and not (inferred.is_mark_certain or inferred.is_integer):
         return None
     scale = SqlNumberScale(context.column, build_number_sql(context.column, inferred))
-    return _build_graph(scale, _choose_round_widths(inferred.magnitude, are_integers=False))
+    return _build_graph(scale, _choose_round_widths(inferred.magnitude, inferred.is_integer))
 
 
 def _build_declared_graphs(context: BindingContext, widths: str) -> list[Graph]:
