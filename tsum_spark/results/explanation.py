@@ -8,6 +8,12 @@ from tsum_spark.results.condition import Condition, JsonScalar
 from tsum_spark.results.pattern import Pattern, PatternResult, Trait
 
 DEFAULT_MATERIALITY = 0.02  # the share of the window, or of a ratio, from which a cause is material
+_SIGNIFICANT_DIGITS = 10
+
+
+def round_significant(value: float) -> float:
+    """Drop the last digits, which vary with the order in which fractions were added."""
+    return float(f"{value:.{_SIGNIFICANT_DIGITS}g}")
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,25 @@
 """Building an explanation and its causes from the exact counts."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from tsum_spark.analyses.explain.exact_counts import (
+    ADJUSTED_NUMERATOR_INDEX,
+    ADJUSTED_WEIGHT_INDEX,
     MAGNITUDE_INDEX,
-    OUTCOME_INDEX,
     ROW_COUNT_INDEX,
     WEIGHT_INDEX,
     CauseCounts,
     CountedCause,
     get_trait_side,
+    split_strata,
 )
+from tsum_spark.analyses.explain.movers import build_mover
 from tsum_spark.analyses.explain.options import SIGNS_BY_DIRECTION, ComparisonOptions
+from tsum_spark.analyses.explain.ratio_figures import round_ratio_change
 from tsum_spark.analyses.explain.search import SearchRound
 from tsum_spark.core.explain.hosts import has_host_set
 from tsum_spark.core.explain.screening import REASON_NOT_IN_BASELINE, REASON_NOT_IN_WINDOW, REASON_SEPARATES_SIDES
@@ -30,12 +37,12 @@ from tsum_spark.results.explanation import (
     ExplanationRemainder,
     MetricChange,
     OtherPattern,
+    round_significant,
 )
 from tsum_spark.results.pattern import Trait
 from tsum_spark.spark.columns import describe_column_types, resolve_columns
 from tsum_spark.spark.sql import join_with_and
 
-_SIGNIFICANT_DIGITS = 10
 _DISJOINT_REASONS = (REASON_SEPARATES_SIDES, REASON_NOT_IN_BASELINE, REASON_NOT_IN_WINDOW)
 
 
@@ -57,6 +64,7 @@ class CauseBuilder:
         unlisted_signs = (1 if self.compute_excess(counted) > 0 else -1 for counted in counts.unlisted)
         unlisted_count = sum(sign in SIGNS_BY_DIRECTION[direction] for sign in unlisted_signs)
         warnings = [warning for graph in window.graphs + baseline.graphs for warning in graph.warnings]
+        movers = (build_mover(search_round, mover, round_ratio_change(*counts.totals)) for mover in counts.movers)
         return Explanation(
             rows=rows,
             baseline_rows=baseline_rows,
@@ -70,6 +78,7 @@ class CauseBuilder:
             unlisted=unlisted_count,
             opposite=len(counts.unlisted) - unlisted_count,
             other_patterns=tuple(map(self.build_other_pattern, counts.unlisted)),
+            movers=tuple(sorted(movers, key=lambda mover: -abs(mover.deviation))),
             sampled=not all(stratum.sample.is_complete for stratum in search_round.pool.strata),
             weight=window.metric.weight.name,
             baseline_weight=baseline.metric.weight.name,
@@ -80,7 +89,9 @@ class CauseBuilder:
             left_out=tuple(
                 SkippedColumn(name, reason, reason in _DISJOINT_REASONS) for name, reason in sorted(left_out.items())
             ),
-            warnings=tuple(dict.fromkeys(warnings + self._build_outcome_warnings())),
+            warnings=tuple(
+                dict.fromkeys(warnings + self._build_outcome_warnings() + self._build_adjustment_warnings())
+            ),
         )
 
     def build_cause(self, counted: CountedCause) -> Cause:
@@ -168,24 +179,32 @@ class CauseBuilder:
         return format_pattern(self._decode_conditions(vanished)) if vanished else None
 
     def _build_outcome(self, counted: CountedCause) -> ConversionComparison | None:
-        """Compare with the window's ordinary rows, which have had as long to convert, if those have conversions."""
-        ordinary = self.cause_counts.ordinary[0]
-        has_comparison = counted.window[MAGNITUDE_INDEX] and ordinary[MAGNITUDE_INDEX] and ordinary[OUTCOME_INDEX]
-        if not (self.search_round.sides.window.metric.outcome and has_comparison):
+        """Compare with the window's ordinary rows that have had as long to convert, if those have conversions."""
+        metric = self.search_round.sides.window.metric
+        if metric.outcome is None:
             return None
-        observed = float(counted.window[OUTCOME_INDEX])
-        exposure = float(counted.window[MAGNITUDE_INDEX] / ordinary[MAGNITUDE_INDEX])
-        interval = compute_rate_ratio_interval(observed, float(ordinary[OUTCOME_INDEX]), exposure)
-        expected = ordinary[OUTCOME_INDEX] * exposure
+        sizes, conversions = split_strata(counted.window, metric)
+        ordinary_sizes, ordinary_conversions = split_strata(self.cause_counts.ordinary[0], metric)
+        exposures = sizes / np.where(ordinary_sizes, ordinary_sizes, np.inf)
+        if not (expected := float(exposures @ ordinary_conversions)):
+            return None
+        # The number of conversions of one stratum that would give `expected` the variance that it has.
+        effective_count = expected**2 / float(np.square(exposures) @ ordinary_conversions)
+        observed = float(conversions.sum())
+        interval = compute_rate_ratio_interval(observed, effective_count, expected / effective_count)
         return ConversionComparison(round_count(observed), *map(round_significant, (expected, *interval)))
 
     def _build_outcome_warnings(self) -> list[str]:
-        outcome, counts = self.search_round.sides.window.metric.outcome, self.cause_counts
-        if outcome is None or not counts.listed or counts.ordinary[0][OUTCOME_INDEX]:
+        metric, counts = self.search_round.sides.window.metric, self.cause_counts
+        if not ((outcome := metric.outcome) and counts.listed) or split_strata(counts.ordinary[0], metric)[1].any():
             return []
         return [f"The window's ordinary rows have no conversions in {outcome.name!r} to compare the causes' with."]
 
-
-def round_significant(value: float) -> float:
-    """Drop the last digits, which vary with the order in which fractions were added."""
-    return float(f"{value:.{_SIGNIFICANT_DIGITS}g}")
+    def _build_adjustment_warnings(self) -> list[str]:
+        row_counts: Counter[str] = Counter()
+        for side, sums in zip(self.search_round.sides, self.cause_counts.totals, strict=True):
+            amounts = {ADJUSTED_WEIGHT_INDEX: side.metric.weight, ADJUSTED_NUMERATOR_INDEX: side.metric.numerator}
+            for index, amount in amounts.items():
+                if amount and amount.adjustment:
+                    row_counts[amount.adjustment.warning] += int(sums[index])
+        return [f"{warning}: {row_count:,}." for warning, row_count in row_counts.items() if row_count]

@@ -5,20 +5,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tsum_spark.analyses.explain.movers import MoverSums, estimate_movers
 from tsum_spark.analyses.explain.search import SearchRound
 from tsum_spark.core.arrays import FloatArray
 from tsum_spark.core.explain.dominant_segment import add_dominant_segment
 from tsum_spark.core.explain.search import FittedCause, SearchResult
 from tsum_spark.core.explain.statistics import PatternOverlaps, rank_by_excess
-from tsum_spark.core.search.axes import Term
+from tsum_spark.core.search.axes import Conjunction, Term, ValueTerm
 from tsum_spark.dataset.aggregations.pattern_counts import MatchCombinations, PatternCounts, count_patterns
-from tsum_spark.dataset.metric import Metric
+from tsum_spark.dataset.metric import NAN_SQL, Metric
 from tsum_spark.dataset.outcome import make_invalid_outcome_error
 from tsum_spark.progress import log_step
 from tsum_spark.spark.concurrency import map_concurrently
 
-# Indexes of the summed amounts. The traits' amounts follow them.
-WEIGHT_INDEX, MAGNITUDE_INDEX, ROW_COUNT_INDEX, OUTCOME_INDEX, NUMERATOR_INDEX, DENOMINATOR_INDEX = range(6)
+# Indexes of the summed amounts. Each stratum's magnitude and outcome follow them, and then the traits' amounts.
+NUMERATOR_INDEX, DENOMINATOR_INDEX, COST_INDEX, WEIGHT_INDEX, MAGNITUDE_INDEX, ROW_COUNT_INDEX = range(6)
+ADJUSTED_WEIGHT_INDEX, ADJUSTED_NUMERATOR_INDEX, STRATA_INDEX = range(6, 9)
 
 TraitIndexes = dict[Term, int]  # the index of the amount that sums the weight of the rows with each trait
 
@@ -43,6 +45,7 @@ class CauseCounts:
     listed: list[CountedCause]
     unlisted: list[CountedCause]  # in the other direction, or past `max_causes`
     ordinary: tuple[FloatArray, FloatArray]  # [amount] over each side's rows that no cause holds
+    movers: list[MoverSums]
     trait_indexes: Sequence[TraitIndexes] = ()  # for each side
 
     @property
@@ -76,11 +79,11 @@ def count_causes(search_round: SearchRound, cause_filter: CauseFilter) -> CauseC
     metric = search_round.sides.window.metric
     search_result = search_round.search_result and add_dominant_segment(search_round.search_result)
     fitted_causes = search_result.findings if search_result else []
-    samples = [stratum.sample for stratum in search_round.pool.strata]
     is_plain_count = not (metric.outcome or any(side.metric.weight.attribute for side in search_round.sides))
-    if is_plain_count and not fitted_causes and all(sample.is_complete for sample in samples):
-        window, baseline = (np.full(DENOMINATOR_INDEX + 1, sample.weights.sum()) for sample in samples)
-        return CauseCounts([], [], (window, baseline))
+    if is_plain_count and not fitted_causes and _are_movers_exact(search_round):
+        is_count = np.arange(STRATA_INDEX) <= ROW_COUNT_INDEX
+        window, baseline = (is_count * stratum.sample.weights.sum() for stratum in search_round.pool.strata)
+        return CauseCounts([], [], (window, baseline), estimate_movers(search_round))
 
     def rank(counts: CauseCounts, window: MatchCombinations, baseline: MatchCombinations) -> list[int]:
         overlaps = PatternOverlaps(
@@ -116,6 +119,11 @@ def get_trait_side(metric: Metric, cause: FittedCause) -> int:
     return int(metric.kind != "ratio" and cause.group.reference.sign < 0)
 
 
+def _are_movers_exact(search_round: SearchRound) -> bool:
+    is_complete = all(stratum.sample.is_complete for stratum in search_round.pool.strata)
+    return is_complete and not search_round.sides.window.metric.cost
+
+
 def _select_reported_causes(search_result: SearchResult, cause_filter: CauseFilter) -> list[FittedCause]:
     """Return the causes to report, in the order that the sample gives them."""
     cells, totals = search_result.residue.cells, search_result.residue.totals
@@ -136,27 +144,40 @@ def _count_sides(
     search_round: SearchRound, listed: list[FittedCause], unlisted: list[FittedCause]
 ) -> tuple[CauseCounts, MatchCombinations, MatchCombinations]:
     """Return the counts in the given order, and each side's combinations of the `listed` patterns."""
-    (window, matched, window_traits), (baseline, _, baseline_traits) = map_concurrently(
+    movers = estimate_movers(search_round)
+    mover_terms = [] if _are_movers_exact(search_round) else [mover.term for mover in movers]
+    (window, window_traits), (baseline, baseline_traits) = map_concurrently(
         search_round.sides.window.frame.sparkSession,
-        lambda side_index: _count_side(search_round, side_index, listed, unlisted),
+        lambda side_index: _count_side(search_round, side_index, listed, unlisted, mover_terms),
         range(2),
     )
+
+    def get_matched_sums(pattern: Conjunction, side_index: int) -> FloatArray:
+        return (window, baseline)[side_index].matched[search_round.build_filters(pattern, side_index)]
+
+    movers = [
+        MoverSums(term, *(get_matched_sums((term,), side) for side in range(2))) for term in mover_terms
+    ] or movers
+    matched = [float(get_matched_sums(cause.group.pattern, 0)[WEIGHT_INDEX]) for cause in listed + unlisted]
     window_sums, baseline_sums = (side.lists[-1].sum_by_first_match() for side in (window, baseline))
     causes = list(map(CountedCause, listed + unlisted, window_sums, baseline_sums, matched))
     ordinary = window_sums[-1], baseline_sums[-1]
-    counts = CauseCounts(causes[: len(listed)], causes[len(listed) :], ordinary, (window_traits, baseline_traits))
+    trait_indexes = window_traits, baseline_traits
+    counts = CauseCounts(causes[: len(listed)], causes[len(listed) :], ordinary, movers, trait_indexes)
     return counts, window.lists[0], baseline.lists[0]
 
 
 def _count_side(
-    search_round: SearchRound, side_index: int, listed: list[FittedCause], unlisted: list[FittedCause]
-) -> tuple[PatternCounts, list[float], TraitIndexes]:
+    search_round: SearchRound,
+    side_index: int,
+    listed: list[FittedCause],
+    unlisted: list[FittedCause],
+    mover_terms: list[ValueTerm],
+) -> tuple[PatternCounts, TraitIndexes]:
     side = search_round.sides[side_index]
     metric, weight = side.metric, side.metric.weight
     patterns = [search_round.build_filters(cause.group.pattern, side_index) for cause in listed + unlisted]
-    # An amount that the metric lacks repeats the weight, which costs nothing.
-    optional_amounts = metric.outcome, metric.numerator, metric.denominator
-    amounts = [weight.sql, weight.magnitude.sql, "1D", *((amount or weight).sql for amount in optional_amounts)]
+    amounts = _list_amounts(metric)
     traits = dict.fromkeys(
         term for cause in listed if get_trait_side(metric, cause) == side_index for term in cause.traits
     )
@@ -164,13 +185,32 @@ def _count_side(
     trait_filters = search_round.build_filters(tuple(traits), side_index)
     amounts += [f"IF({where}, {weight.magnitude.sql}, 0D)" for where in trait_filters]
     lists = [patterns[: len(listed)], patterns] if listed and unlisted else [patterns]
-    frame = side.frame if metric.numerator else weight.filter_nonzero(side.frame)
-    counts = count_patterns(frame, lists, amounts=amounts)
+    movers = [search_round.build_filters((term,), side_index) for term in mover_terms]
+    counts = count_patterns(side.frame, lists, movers, amounts)
     totals = counts.lists[0].sums.sum(axis=0)
     weight.check_total(side.frame, totals[WEIGHT_INDEX])
-    if (outcome := metric.outcome) and outcome.attribute and np.isnan(totals[OUTCOME_INDEX]):
+    if (outcome := metric.outcome) and outcome.attribute and np.isnan(split_strata(totals, metric)[1]).any():
         raise make_invalid_outcome_error(side.frame, outcome.attribute, outcome.sql)
-    return counts, [float(counts.matched[pattern][WEIGHT_INDEX]) for pattern in patterns], trait_indexes
+    return counts, trait_indexes
+
+
+def _list_amounts(metric: Metric) -> list[str]:
+    """Return the SQL of the amounts, in the order of their indexes. One that is repeated is summed only once."""
+    weight, numerator = metric.weight, metric.numerator or metric.weight
+    amounts = [numerator.sql, metric.denominator.magnitude.sql, metric.cost.sql if metric.cost else NAN_SQL]
+    amounts += [weight.sql, weight.magnitude.sql, f"double({weight.sql} != 0)"]
+    for amount in (weight, metric.numerator):
+        amounts.append(f"double({amount.adjustment.where})" if amount and amount.adjustment else "0D")
+    if metric.outcome:
+        # A row without weight is not part of a sum, and neither is its outcome.
+        summed = weight.magnitude.sql, f"IF({weight.sql} != 0, {metric.outcome.sql}, 0D)"
+        amounts += [f"IF({stratum}, {sql}, 0D)" for sql in summed for stratum in metric.outcome_strata]
+    return amounts
+
+
+def split_strata(sums: FloatArray, metric: Metric) -> FloatArray:
+    """Return the magnitude in each of `metric.outcome_strata`, and the outcome in each."""
+    return sums[STRATA_INDEX:][: 2 * len(metric.outcome_strata)].reshape(2, -1)
 
 
 def _reorder_causes(

@@ -60,10 +60,11 @@ class ExplainOptions(ComparisonOptions):
     baseline_weight: Annotated[str | None, FlagSpec("COLUMN")] = Field(
         None, description="the baseline's weight, if it differs from the window's"
     )
+    cost: Annotated[str | None, FlagSpec("COLUMN")] = Field(None, description="a column to sum for each mover")
     window_time: TimeRangeOption = Field(None, description="the window's time range FROM..TO, up to but excluding TO")
     baseline_time: TimeRangeOption = Field(None, description="the baseline's time range")
     time: Annotated[str | None, FlagSpec("COLUMN")] = Field(
-        None, description="the column of those ranges, if several fit"
+        None, description="the column of those ranges and of the sides' durations, if several fit"
     )
     window_where: Annotated[str | None, FlagSpec("SQL")] = Field(None, description="a filter for the window alone")
     baseline_where: Annotated[str | None, FlagSpec("SQL")] = Field(None, description="a filter for the baseline alone")

@@ -5,21 +5,24 @@ from functools import cached_property
 
 import numpy as np
 
-from tsum_spark.analyses.explain.causes import CauseBuilder, round_significant
+from tsum_spark.analyses.explain.causes import CauseBuilder
 from tsum_spark.analyses.explain.exact_counts import (
-    DENOMINATOR_INDEX,
     NUMERATOR_INDEX,
     CauseCounts,
     CauseFilter,
     CountedCause,
     count_and_rank,
 )
+from tsum_spark.analyses.explain.ratio_figures import build_contribution, round_ratio_change
 from tsum_spark.analyses.explain.ratio_search import RatioSearchRound
-from tsum_spark.core.arrays import FloatArray
-from tsum_spark.core.ratio.amounts import RatioSums
 from tsum_spark.core.ratio.decomposition import Effects, RatioChange, choose_reference_rate, compute_effects
-from tsum_spark.results.base import round_count
-from tsum_spark.results.explanation import Cause, Contribution, Explanation, MetricChange, OtherPattern
+from tsum_spark.results.explanation import (
+    Cause,
+    Explanation,
+    MetricChange,
+    OtherPattern,
+    round_significant,
+)
 
 _MIN_TRAIT_SHARE = 0.85  # of a cause's rows; the search proposes traits from its excess numerator alone
 
@@ -68,19 +71,19 @@ class Decomposition:
 
     @cached_property
     def total(self) -> RatioChange:
-        return _get_ratio_change(*self.counts.totals)
+        return round_ratio_change(*self.counts.totals)
 
     def compute_effects(self, cause: CountedCause) -> Effects:
-        return self._compute_group_effects(_get_ratio_change(cause.window, cause.baseline))
+        return self._compute_group_effects(round_ratio_change(cause.window, cause.baseline))
 
     def compute_rest_effects(self) -> Effects:
         """The rest includes the causes that are not listed, each with its own effects."""
-        ordinary = self._compute_group_effects(_get_ratio_change(*self.counts.ordinary))
+        ordinary = self._compute_group_effects(round_ratio_change(*self.counts.ordinary))
         rate_effects, mix_effects = zip(ordinary, *map(self.compute_effects, self.counts.unlisted), strict=True)
         return Effects(sum(rate_effects), sum(mix_effects))
 
     def _compute_group_effects(self, group: RatioChange) -> Effects:
-        reference_rate = choose_reference_rate(_get_ratio_change(*self.counts.ordinary), self.total)
+        reference_rate = choose_reference_rate(round_ratio_change(*self.counts.ordinary), self.total)
         return compute_effects(group, self.total, reference_rate)
 
 
@@ -92,8 +95,8 @@ class RatioCauseBuilder(CauseBuilder):
 
     def build_cause(self, counted: CountedCause) -> Cause:
         cause = super().build_cause(counted)
-        contribution = _build_contribution(
-            counted.window, counted.baseline, self._decomposition.compute_effects(counted)
+        contribution = build_contribution(
+            round_ratio_change(counted.window, counted.baseline), self._decomposition.compute_effects(counted)
         )
         traits = tuple(trait for trait in cause.traits if trait.share >= _MIN_TRAIT_SHARE)
         return replace(cause, **asdict(contribution), traits=traits, may_replace=None)
@@ -110,7 +113,9 @@ class RatioCauseBuilder(CauseBuilder):
             "ratio", window, baseline, window - baseline, metric.numerator.name, metric.denominator.name
         )
         result = self.build_explanation(direction, change)
-        rest = _build_contribution(*self.cause_counts.rest, self._decomposition.compute_rest_effects())
+        rest = build_contribution(
+            round_ratio_change(*self.cause_counts.rest), self._decomposition.compute_rest_effects()
+        )
         return replace(result, rest=replace(result.rest, **asdict(rest)))
 
     def compute_excess(self, counted: CountedCause) -> float:
@@ -118,7 +123,7 @@ class RatioCauseBuilder(CauseBuilder):
 
     def compute_expected(self, counted: CountedCause) -> float:
         """Return the numerator that would have made its contribution 0."""
-        numerator = _get_ratio_change(counted.window, counted.baseline).window.numerator
+        numerator = round_ratio_change(counted.window, counted.baseline).window.numerator
         return round_significant(numerator) - round_significant(self.compute_excess(counted))
 
     def compute_lift(self, counted: CountedCause) -> float:
@@ -129,27 +134,3 @@ class RatioCauseBuilder(CauseBuilder):
     def materiality_base(self) -> float:
         total = self._decomposition.total
         return total.max_rate * total.window.denominator
-
-
-def _get_ratio_change(window: FloatArray, baseline: FloatArray) -> RatioChange:
-    """Rounding the sums keeps every later digit the same in any order of addition."""
-    window_sums, baseline_sums = (
-        RatioSums(round_count(float(sums[NUMERATOR_INDEX])), round_count(float(sums[DENOMINATOR_INDEX])))
-        for sums in (window, baseline)
-    )
-    return RatioChange(window_sums, baseline_sums)
-
-
-def _build_contribution(window_sums: FloatArray, baseline_sums: FloatArray, effects: Effects) -> Contribution:
-    window, baseline = _get_ratio_change(window_sums, baseline_sums)
-    return Contribution(
-        contribution=effects.contribution,
-        rate=window.rate,
-        baseline_rate=baseline.rate,
-        rate_effect=effects.rate_effect,
-        mix_effect=effects.mix_effect,
-        numerator=window.numerator,
-        denominator=window.denominator,
-        baseline_numerator=baseline.numerator,
-        baseline_denominator=baseline.denominator,
-    )

@@ -15,6 +15,7 @@ from tsum_spark.dataset.time_column import get_time_column
 from tsum_spark.errors import InputError
 from tsum_spark.options import format_option
 from tsum_spark.results.condition import Condition
+from tsum_spark.spark.columns import resolve_columns
 from tsum_spark.spark.session import TableLike, to_spark_frame
 from tsum_spark.spark.sql import join_with_and
 from tsum_spark.spark.sql_validation import apply_filter
@@ -28,18 +29,21 @@ class SelectedSides:
     baseline_filter: str | None = None
     log: DataFrame | None = None  # the table that both were selected from, if there is one
     window_anomaly: tuple[Condition, ...] = ()  # the anomaly whose interval is the window, if no window was given
+    time_column: str | None = None  # the one that `time` names, or that a time range was applied to
 
 
 def select_sides(table: TableLike, baseline_table: TableLike | None, options: ExplainOptions) -> SelectedSides:
     frame = to_spark_frame(table)
     baseline_frame = frame if baseline_table is None else to_spark_frame(baseline_table)
-    window_filter = _build_filter(frame, "window", options)
-    baseline_filter = _build_filter(baseline_frame, "baseline", options)
+    window_filter, window_time = _build_filter(frame, "window", options)
+    baseline_filter, baseline_time = _build_filter(baseline_frame, "baseline", options)
+    time_column = window_time or baseline_time or options.time
     window_anomaly: tuple[Condition, ...] = ()
     if baseline_table is None:
         if not (options.has_side_filter or options.baseline_weight):
             strongest = _find_default_window(frame, options)
             window_filter, window_anomaly = strongest.interval.where, strongest.conditions
+            time_column = strongest.interval.condition.column
         window_filter, baseline_filter = _make_disjoint(window_filter, baseline_filter)
     return SelectedSides(
         window=apply_filter(frame, window_filter, "The window's filter"),
@@ -48,6 +52,7 @@ def select_sides(table: TableLike, baseline_table: TableLike | None, options: Ex
         baseline_filter=baseline_filter,
         log=frame if baseline_table is None else None,
         window_anomaly=window_anomaly,
+        time_column=time_column and resolve_columns(frame).find(time_column, "time column").name,
     )
 
 
@@ -62,19 +67,22 @@ def _find_default_window(log: DataFrame, options: ExplainOptions) -> AnomalyInte
     )
 
 
-def _build_filter(frame: DataFrame, side: Literal["window", "baseline"], options: ExplainOptions) -> str | None:
+def _build_filter(
+    frame: DataFrame, side: Literal["window", "baseline"], options: ExplainOptions
+) -> tuple[str | None, str | None]:
+    """Return the side's filter, and the column of its time range."""
     where, time_range = getattr(options, f"{side}_where"), getattr(options, f"{side}_time")
     apply_filter(frame, where, format_option(f"{side}_where"))
     predicates = [f"({where})"] if where else []
+    time_column = None
     if time_range:
         start, end = (_to_wall_clock(time, options.timezone) for time in time_range)
         if start >= end:
             raise InputError(f"{format_option(f'{side}_time')} ends at {end}, which is not after its start.")
         dataset = open_dataset(frame, options.hierarchy_options)
-        predicates.append(
-            dataset.get_time_scale(get_time_column(dataset, options.time)).select_time_range(start, end).where
-        )
-    return join_with_and(predicates) if predicates else None
+        time_column = get_time_column(dataset, options.time)
+        predicates.append(dataset.get_time_scale(time_column).select_time_range(start, end).where)
+    return join_with_and(predicates) if predicates else None, time_column
 
 
 def _to_wall_clock(time: datetime, timezone: str) -> datetime:

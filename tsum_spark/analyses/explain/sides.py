@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pyspark.sql import types as T
 
+from tsum_spark.analyses.explain.late_conversions import match_conversion_ages
 from tsum_spark.analyses.explain.options import ExplainOptions
 from tsum_spark.analyses.explain.side_selection import SelectedSides
 from tsum_spark.core.explain.screening import REASON_NOT_IN_BASELINE, REASON_NOT_IN_WINDOW
@@ -38,15 +39,23 @@ def prepare_sides(selected: SelectedSides, options: ExplainOptions) -> Sides:
     )
     if options.window_time and selected.log is not None and not window.head.row_count:
         _refuse_empty_window(open_dataset(selected.log, options.hierarchy_options), options)
-    ratio = options.numerator, options.denominator
-    window = replace(window, metric=window.build_metric(options.weight, options.outcome, *ratio))
-    baseline = replace(baseline, metric=baseline.build_metric(options.baseline_weight or options.weight, None, *ratio))
+    window = _bind_metric(window, options.weight, options.outcome, options)
+    baseline = _bind_metric(baseline, options.baseline_weight or options.weight, None, options)
+    window, baseline = match_conversion_ages(window, baseline, selected.time_column)
 
     pairs, left_out = _pair_columns(Sides(window, baseline), options)
     window_attributes, baseline_attributes = zip(*pairs, strict=True)
     return Sides(
         window.select_attributes(window_attributes, left_out), baseline.select_attributes(baseline_attributes, left_out)
     )
+
+
+def _bind_metric(side: Dataset, weight: str | None, outcome: str | None, options: ExplainOptions) -> Dataset:
+    metric = side.build_metric(weight, outcome, options.numerator, options.denominator)
+    # The baseline may lack the cost, which the causes need of the window alone.
+    if options.cost and (side.name == "window" or options.cost.casefold() in map(str.casefold, side.column_names)):
+        metric = replace(metric, cost=side.build_weight(options.cost, "cost column"))
+    return replace(side, metric=metric)
 
 
 def _refuse_empty_window(log: Dataset, options: ExplainOptions) -> None:

@@ -33,6 +33,19 @@ class RatioChange(NamedTuple):
         return RatioChange(self.window.subtract(part.window), self.baseline.subtract(part.baseline))
 
 
+def compute_deviation(group: RatioChange, total: RatioChange, is_ratio: bool) -> float:
+    """Return how far the group's part of the total's rate is from proportional growth. It also takes arrays of sums.
+
+    For a ratio, that is its contribution less its share of the change. For a sum, whose denominator is its
+    magnitude, it is the change in the group's share.
+    """
+    window, baseline = (
+        (part.numerator - is_ratio * part.denominator * (whole.rate or 0)) / whole.denominator
+        for part, whole in zip(group, total, strict=True)
+    )
+    return window - baseline
+
+
 def choose_reference_rate(rest: RatioChange, total: RatioChange) -> float:
     """Return the rate of the rows that a group displaces when its share grows: that of `rest`, if it has one."""
     return next(rate for rate in (rest.baseline.rate, total.baseline.rate) if rate is not None)
