@@ -146,6 +146,6 @@ def test_every_number_in_the_json_equals_its_recount_in_sql(spark, seed, options
     expected = recount_document(document, window, baseline, options.get("weight", "1"))
     expected |= {"format": 1, "skipped_rows": 0, "materiality": MATERIALITY, "baseline_length": BASELINE_DAYS}
     expected["sampled"] = "sample_rows" in options
-    del document["hierarchies"]
+    del document["hierarchies"], document["movers"]  # test_movers.py recounts the movers
     # The keys are compared too, so a new number in the JSON fails here until it is recounted.
     assert collect_numbers(document) == pytest.approx(collect_numbers(expected), rel=1e-7, abs=1e-9)

@@ -33,7 +33,7 @@ def test_a_dominant_segment_that_falls_is_the_cause_and_the_others_did_not_rise(
     assert result.patterns[0].contribution == pytest.approx(after - before / 7)
     assert result.metric.change == pytest.approx(window["spend"].sum() - baseline["spend"].sum() / 7)
 
-    rises = explain(window, baseline, weight="spend")
+    rises = explain(window, baseline, weight="spend", direction="up")
     assert rises.patterns == ()
     assert "campaign = c0, placement = feed fell" in " ".join(str(rises).split())
 

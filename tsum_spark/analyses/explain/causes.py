@@ -64,6 +64,7 @@ class CauseBuilder:
         unlisted_signs = (1 if self.compute_excess(counted) > 0 else -1 for counted in counts.unlisted)
         unlisted_count = sum(sign in SIGNS_BY_DIRECTION[direction] for sign in unlisted_signs)
         warnings = [warning for graph in window.graphs + baseline.graphs for warning in graph.warnings]
+        warnings += self._build_outcome_warnings() + self._build_adjustment_warnings()
         movers = (build_mover(search_round, mover, round_ratio_change(*counts.totals)) for mover in counts.movers)
         return Explanation(
             rows=rows,
@@ -89,9 +90,7 @@ class CauseBuilder:
             left_out=tuple(
                 SkippedColumn(name, reason, reason in _DISJOINT_REASONS) for name, reason in sorted(left_out.items())
             ),
-            warnings=tuple(
-                dict.fromkeys(warnings + self._build_outcome_warnings() + self._build_adjustment_warnings())
-            ),
+            warnings=tuple(dict.fromkeys(warnings)),
         )
 
     def build_cause(self, counted: CountedCause) -> Cause:

@@ -8,7 +8,6 @@ import numpy as np
 from tsum_spark.analyses.explain.movers import MoverSums, estimate_movers
 from tsum_spark.analyses.explain.search import SearchRound
 from tsum_spark.core.arrays import FloatArray
-from tsum_spark.core.explain.dominant_segment import add_dominant_segment
 from tsum_spark.core.explain.search import FittedCause, SearchResult
 from tsum_spark.core.explain.statistics import PatternOverlaps, rank_by_excess
 from tsum_spark.core.search.axes import Conjunction, Term, ValueTerm
@@ -74,10 +73,11 @@ class CauseCounts:
 Ranking = Callable[[CauseCounts, MatchCombinations, MatchCombinations], list[int]]
 
 
-def count_causes(search_round: SearchRound, cause_filter: CauseFilter) -> CauseCounts:
+def count_causes(
+    search_round: SearchRound, search_result: SearchResult | None, cause_filter: CauseFilter
+) -> CauseCounts:
     """Count the causes of a change in a count or a sum, and order them by their excess."""
     metric = search_round.sides.window.metric
-    search_result = search_round.search_result and add_dominant_segment(search_round.search_result)
     fitted_causes = search_result.findings if search_result else []
     is_plain_count = not (metric.outcome or any(side.metric.weight.attribute for side in search_round.sides))
     if is_plain_count and not fitted_causes and _are_movers_exact(search_round):

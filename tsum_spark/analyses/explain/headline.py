@@ -3,17 +3,19 @@
 from tsum_spark.analyses.explain.metric_format import MetricFormat
 from tsum_spark.options import format_option
 from tsum_spark.report.formatting import (
+    format_condition,
     format_count_with_noun,
     format_estimate,
     format_pattern,
     format_ratio,
     format_share,
 )
-from tsum_spark.results.explanation import Cause, Explanation
+from tsum_spark.results.explanation import DEFAULT_MATERIALITY, Cause, Contribution, Explanation
 
 OPPOSITE_VERBS = {"up": "fell", "down": "rose"}
 _MIN_NOTABLE_VOLUME_RATIO = 1.1
 _SAME_LENGTH_TOLERANCE = 0.05
+_MAX_UNCHANGED_SHARE = DEFAULT_MATERIALITY  # not the user's, which must not make a sentence false
 
 
 def format_total(result: Explanation) -> str:
@@ -42,16 +44,16 @@ def format_headline(result: Explanation) -> str:
         others = f"; {format_count_with_noun(len(material) - 1, 'more material cause')} below" if material[1:] else ""
         return f"{(_format_ratio_cause if is_ratio else _format_cause)(material[0], result)}{others}."
     if result.patterns:
-        largest = max(result.patterns, key=lambda cause: abs(cause.excess))
-        volume = f", though volume rose to {_format_volume(result)}" if _has_volume_risen(result) else ""
-        size = MetricFormat(result).format_change(largest.contribution) if is_ratio else _format_size(largest, result)
-        return f"No material cause{volume}: the largest change, {format_pattern(largest.conditions)}, is {size}."
-    if result.opposite:
+        verdict = "No material cause"
+    elif result.opposite:
         moved = f"{format_count_with_noun(result.opposite, 'pattern')} {OPPOSITE_VERBS[result.direction]}"
-        return f"Nothing {'rose' if result.direction == 'up' else 'fell'} beyond ordinary drift, but {moved}."
+        verdict = f"Nothing {'rose' if result.direction == 'up' else 'fell'} beyond ordinary drift, but {moved}"
+    else:
+        verdict = "No cause stands out from chance and ordinary drift"
     disjoint = ", ".join(column.column for column in result.left_out if column.separates_sides)
     caveat = f", leaving aside {disjoint}, in which the sides have nothing in common" if disjoint else ""
-    return f"No cause stands out: {_format_unchanged_mix(result)}{caveat}."
+    movement = _format_largest_move(result)
+    return f"{verdict}{movement and ': '}{movement}{caveat}."
 
 
 def has_different_length(result: Explanation) -> bool:
@@ -82,15 +84,20 @@ def _format_contribution(contribution: float, result: Explanation) -> str:
 
 
 def _format_ratio_cause(cause: Cause, result: Explanation) -> str:
-    before, after = map(MetricFormat(result).format_value, (cause.baseline_rate, cause.rate))
-    if abs(cause.rate_effect or 0) >= abs(cause.mix_effect or 0):
-        reason = f"its rate went from {before} to {after}"
-    else:
-        rate = after if cause.baseline_rate is None else before
-        reason = f"its share went from {' to '.join(format_denominator_shares(cause, result))}, at a rate of {rate}"
-    return (
-        f"{format_pattern(cause.conditions)} accounts for {_format_contribution(cause.contribution, result)}: {reason}"
-    )
+    effects = _format_effects(cause, format_denominator_shares(cause, result), result)
+    contribution = _format_contribution(cause.contribution, result)
+    return f"{format_pattern(cause.conditions)} accounts for {contribution}: {effects}"
+
+
+def _format_effects(group: Contribution, shares: tuple[str, str], result: Explanation) -> str:
+    """Describe the larger of a group's two effects on a ratio."""
+    before, after = map(MetricFormat(result).format_value, (group.baseline_rate, group.rate))
+    if abs(group.rate_effect or 0) >= abs(group.mix_effect or 0):
+        return f"its rate went from {before} to {after}"
+    rate = f"and its rate from {before} to {after}"
+    if group.rate is None or group.baseline_rate is None or before == after:
+        rate = f"at a rate of {before if group.rate is None else after}"
+    return f"its share went from {shares[0]} to {shares[1]}, {rate}"
 
 
 def format_denominator_shares(cause: Cause, result: Explanation) -> tuple[str, str]:
@@ -126,23 +133,39 @@ def _format_size(cause: Cause, result: Explanation) -> str:
     return f"{format_share(abs(cause.excess) / total)} of the {name}"
 
 
-def _format_unchanged_mix(result: Explanation) -> str:
+def _format_largest_move(result: Explanation) -> str:
+    """Say only what the exact figures show. Without movers, as in a result of release 0.2.0, that may be nothing."""
+    is_ratio, metric = result.metric.kind == "ratio", result.metric
+    if result.movers and not _is_mix_unchanged(result):
+        mover = result.movers[0]
+        shares = format_share(mover.baseline_share), format_share(mover.share)
+        if is_ratio:
+            change = _format_effects(mover, shares, result)
+        else:
+            change = f"it went from {shares[0]} to {shares[1]} of {result.weight or 'the rows'}"
+        return f"{format_condition(mover.condition)} moved most, as {change}"
+    if result.patterns:
+        largest = max(result.patterns, key=lambda cause: abs(cause.excess))
+        size = MetricFormat(result).format_change(largest.contribution) if is_ratio else _format_size(largest, result)
+        return f"the largest change, {format_pattern(largest.conditions)}, is {size}"
+    if result.opposite or not result.movers:
+        return ""
+    if is_ratio:
+        return f"no value moved the ratio by {_MAX_UNCHANGED_SHARE:.0%} more than its share of the change"
+    volume = metric.window / metric.baseline if metric.baseline > 0 < metric.window else 1.0
+    pace = f"({format_ratio(volume)} the baseline's{' pace' if result.baseline_length else ''})"
+    if volume >= _MIN_NOTABLE_VOLUME_RATIO:
+        return f"volume rose, the mix did not {pace}"
+    if result.baseline_length and volume <= 1 / _MIN_NOTABLE_VOLUME_RATIO:
+        return f"volume fell, the mix did not change {pace}"
+    return f"no value's share moved by {_MAX_UNCHANGED_SHARE * 100:g} points"
+
+
+def _is_mix_unchanged(result: Explanation) -> bool:
     if result.metric.kind == "ratio":
-        return "no group's rate or share moved apart from the others', beyond chance and ordinary drift"
-    if _has_volume_risen(result):
-        return f"volume rose, the mix did not ({_format_volume(result)})"
-    if result.baseline_length and 0 < _compute_volume_ratio(result) <= 1 / _MIN_NOTABLE_VOLUME_RATIO:
-        return f"volume fell, the mix did not change ({_format_volume(result)})"
-    return "the window's mix is the baseline's, within chance and ordinary drift"
-
-
-def _has_volume_risen(result: Explanation) -> bool:
-    return result.metric.kind != "ratio" and _compute_volume_ratio(result) >= _MIN_NOTABLE_VOLUME_RATIO
-
-
-def _compute_volume_ratio(result: Explanation) -> float:
-    return result.metric.window / result.metric.baseline if result.metric.baseline > 0 else 0.0
-
-
-def _format_volume(result: Explanation) -> str:
-    return f"{format_ratio(_compute_volume_ratio(result))} the baseline's{' pace' if result.baseline_length else ''}"
+        max_rate = max(abs(result.metric.window), abs(result.metric.baseline))
+        return abs(result.movers[0].deviation) < _MAX_UNCHANGED_SHARE * max_rate
+    # A value's amounts may change their sign, and keep their share of the magnitudes.
+    return abs(result.movers[0].deviation) < _MAX_UNCHANGED_SHARE * abs(result.rows) and all(
+        abs(mover.share - mover.baseline_share) < _MAX_UNCHANGED_SHARE for mover in result.movers
+    )

@@ -14,6 +14,9 @@ from tsum_spark.analyses.explain.sampling import SampledSides, sample_sides
 from tsum_spark.analyses.explain.search import run_search_rounds
 from tsum_spark.analyses.explain.side_selection import select_sides
 from tsum_spark.analyses.explain.sides import prepare_sides
+from tsum_spark.analyses.explain.totals import screen_totals
+from tsum_spark.core.explain.dominant_segment import add_dominant_segment
+from tsum_spark.core.explain.totals import add_large_moves, has_only_large_drops
 from tsum_spark.dataset.caching import cache_if_text
 from tsum_spark.options import document_options, parse_options
 from tsum_spark.results.explanation import Explanation
@@ -47,8 +50,8 @@ def run_explain(
 ) -> tuple[Explanation, TrafficSources]:
     """Return the explanation, and the prepared datasets for the outputs that need the tables again."""
     selected = select_sides(table, baseline, options)
-    sampled = sample_sides(prepare_sides(selected, options), options)
-    result = _explain_sum(sampled, options) if options.numerator is None else _explain_ratio(sampled, options)
+    sampled, is_totals = screen_totals(sample_sides(prepare_sides(selected, options), options, selected.time_column))
+    result = (_explain_sum if options.numerator is None else _explain_ratio)(sampled, is_totals, options)
     result = replace(
         result,
         window_filter=selected.window_filter,
@@ -59,14 +62,20 @@ def run_explain(
     return result, TrafficSources(*sampled.sides, log)
 
 
-def _explain_sum(sampled: SampledSides, options: ExplainOptions) -> Explanation:
+def _explain_sum(sampled: SampledSides, is_totals: bool, options: ExplainOptions) -> Explanation:
     search_round = run_search_rounds(sampled, _get_search_limit(options))
-    counts = count_causes(search_round, _build_cause_filter(options.direction, options))
-    return CauseBuilder(search_round, counts, options).build_explanation(options.direction)
+    search_result, direction = search_round.search_result, options.direction
+    search_result = search_result and add_dominant_segment(search_result)
+    if search_result and is_totals:
+        search_result = add_large_moves(search_result)
+        if "direction" not in options.model_fields_set and has_only_large_drops(search_result, options.materiality):
+            direction = "both"
+    counts = count_causes(search_round, search_result, _build_cause_filter(direction, options))
+    return CauseBuilder(search_round, counts, options).build_explanation(direction)
 
 
-def _explain_ratio(sampled: SampledSides, options: ExplainOptions) -> Explanation:
-    search_round = prepare_ratio_search(sampled, _get_search_limit(options))
+def _explain_ratio(sampled: SampledSides, is_totals: bool, options: ExplainOptions) -> Explanation:
+    search_round = prepare_ratio_search(sampled, _get_search_limit(options), is_totals)
     direction = options.direction if "direction" in options.model_fields_set else "both"
     counts = count_ratio_causes(search_round, _build_cause_filter(direction, options))
     return RatioCauseBuilder(search_round, counts, options).build_ratio_explanation(direction)

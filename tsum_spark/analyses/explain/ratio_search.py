@@ -8,6 +8,7 @@ import numpy as np
 from tsum_spark.analyses.explain.features import Feature
 from tsum_spark.analyses.explain.sampling import SampledSides
 from tsum_spark.analyses.explain.search import SearchRound
+from tsum_spark.analyses.explain.totals import skip_columns
 from tsum_spark.core.encoding import EncodedSample
 from tsum_spark.core.explain.search import FittedCause
 from tsum_spark.core.ratio.amounts import RatioAmounts
@@ -19,6 +20,8 @@ from tsum_spark.progress import log_step
 @dataclass(frozen=True)
 class RatioSearchRound(SearchRound):
     """The pool is weighted by the denominator. One round is enough, as the sample already favours the numerator."""
+
+    is_totals: bool = False
 
     @cached_property
     def amounts(self) -> tuple[RatioAmounts, RatioAmounts]:
@@ -35,13 +38,14 @@ class RatioSearchRound(SearchRound):
     def fitted_causes(self) -> list[FittedCause]:
         """In the order in which they were found, so each has only the rows that those before it leave."""
         log_step("Searching for causes")
-        return search_ratio_causes(self.cells, *self.amounts, self.max_causes) if self.decoders else []
+        return search_ratio_causes(self.cells, *self.amounts, self.max_causes, self.is_totals) if self.decoders else []
 
 
-def prepare_ratio_search(sampled: SampledSides, max_causes: int) -> RatioSearchRound:
+def prepare_ratio_search(sampled: SampledSides, max_causes: int, is_totals: bool) -> RatioSearchRound:
     strata = [replace(stratum, sample=stratum.sample.reweight_by("denominator")) for stratum in sampled.pool.strata]
     features = _skip_restating_columns(sampled.features, [stratum.sample for stratum in strata])
-    return RatioSearchRound(sampled.sides, features, replace(sampled.pool, strata=strata), max_causes)
+    pool = replace(sampled.pool, strata=strata)
+    return RatioSearchRound(sampled.sides, features, pool, max_causes, sampled.time_column, is_totals=is_totals)
 
 
 def _skip_restating_columns(features: list[Feature], samples: list[EncodedSample]) -> list[Feature]:
@@ -51,9 +55,4 @@ def _skip_restating_columns(features: list[Feature], samples: list[EncodedSample
         for index, feature in enumerate(features)
         if all(restates_numerator(sample.codes[:, index], side) for sample, side in zip(samples, sides, strict=True))
     }
-    return [
-        replace(feature, build_decoders=lambda _: REASON_RESTATES_NUMERATOR)
-        if feature.column in skipped_columns
-        else feature
-        for feature in features
-    ]
+    return skip_columns(features, skipped_columns, REASON_RESTATES_NUMERATOR)

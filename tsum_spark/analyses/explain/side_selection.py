@@ -57,14 +57,15 @@ def select_sides(table: TableLike, baseline_table: TableLike | None, options: Ex
 
 
 def _find_default_window(log: DataFrame, options: ExplainOptions) -> AnomalyInterval:
+    filters = ", ".join(map(format_option, ("window_time", "baseline_time", "window_where", "baseline_where")))
+    remedy = f"pass {format_option('baseline')}, or select a side with one of {filters}."
+    if options.direction == "down" and options.numerator is None:
+        option = format_option("direction", "down")
+        raise InputError(f"{option} needs a window, as the default window is the interval of a rise: {remedy}")
     dataset = prepare_dataset(log, options.extract(DatasetOptions))
     if strongest := find_strongest_interval(dataset, options.sample_rows, options.seed):
         return strongest
-    filters = ", ".join(map(format_option, ("window_time", "baseline_time", "window_where", "baseline_where")))
-    raise InputError(
-        f"explain needs a baseline, as the table has no anomaly in time to take as the window: pass "
-        f"{format_option('baseline')}, or select a side with one of {filters}."
-    )
+    raise InputError(f"explain needs a baseline, as the table has no anomaly in time to take as the window: {remedy}")
 
 
 def _build_filter(

@@ -9,6 +9,7 @@ from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_by_code
 from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.residual import Residue, Subgroup
 from tsum_spark.core.explain.search import FittedCause, search_causes
+from tsum_spark.core.explain.totals import add_large_moves
 from tsum_spark.core.ratio.amounts import RatioAmounts
 from tsum_spark.core.ratio.decomposition import RatioChange, choose_reference_rate, compute_effects
 from tsum_spark.core.search.axes import AxisGrid
@@ -29,9 +30,10 @@ class MixSearch:
     baseline: RatioAmounts
     event_sizes: tuple[FloatArray, FloatArray]  # of the window's numerator and of the baseline's
 
-    def find_causes(self, unexplained: BoolArray, max_causes: int) -> list[FittedCause]:
+    def find_causes(self, unexplained: BoolArray, max_causes: int, is_totals: bool) -> list[FittedCause]:
         """The candidates are the causes of the count search on the denominator, and each grid's largest effect."""
         volume = search_causes(self.cells, max_causes, thorough=False)
+        volume = add_large_moves(volume) if is_totals else volume
         traits = {finding.group.pattern: finding.traits for finding in volume.findings}
         drifts = {grid: _limit_drift(grid, drift) for grid, drift in volume.residue.noise.drift.items()}
         residue = replace(volume.residue, unexplained=unexplained, noise=replace(volume.residue.noise, drift=drifts))

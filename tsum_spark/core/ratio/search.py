@@ -13,7 +13,7 @@ from tsum_spark.core.ratio.standardization import standardize_sides
 
 
 def search_ratio_causes(
-    cells: CellTable, window: RatioAmounts, baseline: RatioAmounts, max_causes: int
+    cells: CellTable, window: RatioAmounts, baseline: RatioAmounts, max_causes: int, is_totals: bool = False
 ) -> list[FittedCause]:
     """`cells` is weighted by the denominator. `window` and `baseline` have the amounts of the rows that it merged."""
     window, baseline = (side.sum_by_cell(cells.cell_index_by_row) for side in (window, baseline))
@@ -26,4 +26,4 @@ def search_ratio_causes(
     for cause in causes:
         unexplained = unexplained & ~cells.match_pattern(cause.group.pattern, unexplained)
     mix_search = MixSearch(cells, window, baseline, (standardized[0].event_sizes, standardized[1].event_sizes))
-    return causes + mix_search.find_causes(unexplained, max_causes - len(causes))
+    return causes + mix_search.find_causes(unexplained, max_causes - len(causes), is_totals)
