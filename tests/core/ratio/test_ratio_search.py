@@ -46,7 +46,7 @@ def find_patterns(window, baseline):
     cells = CellTable(axes, RowWeights(*(side.denominators for side in sides), np.ones(len(table)), True))
     return [
         {axes[term.axis].column: [values[term.axis][code - 1] for code in term.codes] for term in cause.group.pattern}
-        for cause in search_ratio_causes(cells, *sides, 20)
+        for cause in search_ratio_causes(cells, *sides, 20, 1.0 if "visitor" in table else None)
     ]
 
 

@@ -10,9 +10,9 @@ from tsum_spark.core.explain.candidates import find_seeds
 from tsum_spark.core.explain.residual import Subgroup
 from tsum_spark.core.explain.scoring import SideSums
 from tsum_spark.core.explain.search import FittedCause
-from tsum_spark.core.explain.traits import find_traits
-from tsum_spark.core.ratio.rate_fitting import RateFitter
+from tsum_spark.core.ratio.rate_fitting import RateScorer
 from tsum_spark.core.ratio.rate_table import RateTable
+from tsum_spark.core.search.fitting import fit_pattern, generate_parts
 
 _MAX_SWEEPS = 4
 _MAX_FAILED_FITS = 4
@@ -60,7 +60,7 @@ def _estimate_common_lift(table: RateTable) -> float:
 def _find_seeds(table: RateTable, thorough: bool) -> list[Subgroup]:
     """Add the best single terms to the count search's seeds, which stand out from the overall lift instead."""
     everything, axes = table.select_group(()), list(range(len(table.cells.axes)))
-    seeds = [part for sign in (1, -1) for part in RateFitter(table, sign).generate_parts(everything, everything, axes)]
+    seeds = [part for sign in (1, -1) for part in generate_parts(RateScorer(table, sign), everything, everything, axes)]
     return seeds + find_seeds(table.residue, thorough)
 
 
@@ -72,7 +72,9 @@ def _fit_seeds(table: RateTable, seeds: list[Subgroup], max_causes: int) -> tupl
     while queue and len(causes) < max_causes and failure_count < _MAX_FAILED_FITS:
         seed = queue.pop()
         sign = _get_sign(table, seed)
-        group = RateFitter(table.estimate_noise(seed.rows), sign).fit_pattern(seed)
+        group = fit_pattern(
+            RateScorer(noisy := table.estimate_noise(seed.rows), sign), noisy.select_group(seed.pattern, seed.rows)
+        )
         tested = table.estimate_noise(group.rows)
         group = tested.select_group(group.pattern, group.rows)
         if not _is_cause(tested, group, sign):
@@ -80,7 +82,7 @@ def _fit_seeds(table: RateTable, seeds: list[Subgroup], max_causes: int) -> tupl
             is_inside = table.cells.match_pattern(group.pattern, table.residue.unexplained)
             queue = [other for other in queue if not is_inside[other.rows].all()]
             continue
-        causes.append(FittedCause(group, find_traits(tested.residue, group), group.excess))
+        causes.append(FittedCause(group, tested.residue.find_traits(group), group.excess))
         table, queue = _prioritize_seeds(tested.remove_pattern(group.pattern), seeds)
     return table, causes
 
@@ -98,12 +100,12 @@ def _is_cause(table: RateTable, group: Subgroup, sign: int) -> bool:
         return margin_bits > _MILD_LIFT_MARGIN_BITS
     if margin_bits > 0:
         return True
-    fitter, everything = RateFitter(table, sign), table.select_group(())
+    everything = table.select_group(())
     unchanged = SideSums(table.common_lift * _EXACT_REFERENCE_EVENTS * group.unit, _EXACT_REFERENCE_EVENTS * group.unit)
     share = math.prod(map(table.cells.compute_term_share, group.pattern))
     # Nearly all of the traffic is hard to tell from all of it, so it has to pay for its description too.
-    gain = fitter.compute_net_gain(group) if share > _NEARLY_ALL_SHARE else fitter.compute_gain(group)
-    min_gain = fitter.compute_gain(everything, group.unit) * (_MIN_MINORITY_GAIN_SHARE if share < 0.5 else 1)
+    gain = _compute_net_gain(table, group) if share > _NEARLY_ALL_SHARE else table.compute_gain(group, sign, group.unit)
+    min_gain = table.compute_gain(everything, sign, group.unit) * (_MIN_MINORITY_GAIN_SHARE if share < 0.5 else 1)
     return gain > min_gain and table.residue.compute_margin_bits(replace(group, outside=unchanged)) > 0
 
 
@@ -124,7 +126,7 @@ def _prioritize_seeds(table: RateTable, seeds: list[Subgroup]) -> tuple[RateTabl
 
 
 def _compute_net_gain(table: RateTable, group: Subgroup) -> float:
-    return RateFitter(table, _get_sign(table, group)).compute_net_gain(group)
+    return RateScorer(table, _get_sign(table, group)).compute_score(group, group, group)
 
 
 def _get_sign(table: RateTable, group: Subgroup) -> int:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code
-from tsum_spark.core.explain.cells import CellTable, RowWeights, sum_by_present_code
+from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code, sum_by_present_code
+from tsum_spark.core.explain.cells import CellTable, RowWeights
 from tsum_spark.core.explain.dispersion import (
     DEFAULT_DRIFT,
     NoiseModel,
@@ -16,7 +16,7 @@ from tsum_spark.core.explain.dispersion import (
     estimate_variance_ratio,
 )
 from tsum_spark.core.explain.residual import Residue, Subgroup
-from tsum_spark.core.explain.scoring import ReferenceRate, SideSums
+from tsum_spark.core.explain.scoring import SideSums
 from tsum_spark.core.ratio.likelihood import classify_sizes, compute_lift_gain
 from tsum_spark.core.ratio.standardization import StandardizedSide
 from tsum_spark.core.search.axes import Conjunction, SearchAxis, ValueAxis
@@ -39,9 +39,6 @@ class RateTable:
     @property
     def cells(self) -> CellTable:
         return self.residue.cells
-
-    def get_reference(self, group: Subgroup, sign: int) -> ReferenceRate:
-        return ReferenceRate(self.common_lift, group.unit, sign)
 
     def compute_gain(self, group: Subgroup, sign: int, unit: float) -> float:
         """Return the bits that a lift of its own saves. `unit` is that of a group, so half of an event's size."""

@@ -2,28 +2,54 @@
 
 import numpy as np
 
+from tsum_spark.core.arrays import sum_by_code
 from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.search import FittedCause
 from tsum_spark.core.ratio.amounts import RatioAmounts
-from tsum_spark.core.ratio.clustering import find_clusters
+from tsum_spark.core.ratio.clustering import Visitors
 from tsum_spark.core.ratio.mix_search import MixSearch
 from tsum_spark.core.ratio.rate_search import search_rate_causes
 from tsum_spark.core.ratio.rate_table import build_rate_table
 from tsum_spark.core.ratio.standardization import standardize_sides
+from tsum_spark.core.visitors.identification import find_visitor_column
+from tsum_spark.core.visitors.weight_units import infer_event_weight
+
+_CONTINUOUS_QUANTUM_SHARE = 1e-5  # as for a sum; the cells' scatter then gives the event size
 
 
 def search_ratio_causes(
-    cells: CellTable, window: RatioAmounts, baseline: RatioAmounts, max_causes: int, is_totals: bool = False
+    cells: CellTable, window: RatioAmounts, baseline: RatioAmounts, max_causes: int, mean_row_denominator: float | None
 ) -> list[FittedCause]:
-    """`cells` is weighted by the denominator. `window` and `baseline` have the amounts of the rows that it merged."""
+    """Return the causes in the order in which they were found, so each has only the rows that those before it leave.
+
+    Args:
+        cells: Both sides, weighted by the denominator.
+        window: The amounts of the rows that `cells` merged.
+        baseline: The same for the baseline.
+        max_causes: The number of causes at which the search stops.
+        mean_row_denominator: That of a log, in which a row is at most one event. None for a table of totals.
+    """
     window, baseline = (side.sum_by_cell(cells.cell_index_by_row) for side in (window, baseline))
     if not (window.numerators.any() or baseline.numerators.any()):
         return []
-    clusters = find_clusters(cells.axes, window, baseline)
-    standardized = standardize_sides(cells.grids, clusters, window, baseline)
-    causes = search_rate_causes(build_rate_table(cells, *standardized, clusters is None), max_causes)
+    visitors = None
+    if column := find_visitor_column(cells.axes, window.denominators, baseline.denominators):
+        visitors = Visitors(column.codes, sum_by_code(column.codes, window.denominators) == 0)
+    min_event_size = _estimate_min_event_size(window, baseline, mean_row_denominator)
+    standardized = standardize_sides(cells.grids, visitors, window, baseline, min_event_size)
+    causes = search_rate_causes(build_rate_table(cells, *standardized, visitors is None), max_causes)
     unexplained = np.ones(len(cells), bool)
     for cause in causes:
         unexplained = unexplained & ~cells.match_pattern(cause.group.pattern, unexplained)
     mix_search = MixSearch(cells, window, baseline, (standardized[0].event_sizes, standardized[1].event_sizes))
-    return causes + mix_search.find_causes(unexplained, max_causes - len(causes), is_totals)
+    return causes + mix_search.find_causes(unexplained, max_causes - len(causes), mean_row_denominator is None)
+
+
+def _estimate_min_event_size(window: RatioAmounts, baseline: RatioAmounts, mean_row_denominator: float | None) -> float:
+    """Return the amounts' quantum or, in a log, the size that they have if a cell's rows share its amount equally."""
+    amounts = np.abs(np.append(window.numerators, baseline.numerators))
+    events = [side[side > 0] for side in np.split(amounts, 2)]
+    quantum = infer_event_weight(*events, np.count_nonzero(amounts)) or _CONTINUOUS_QUANTUM_SHARE * float(amounts.max())
+    row_counts = np.append(window.denominators, baseline.denominators) / (mean_row_denominator or 1)
+    row_size = float(amounts @ (amounts / np.maximum(row_counts, 1)) / amounts.sum())
+    return quantum if mean_row_denominator is None else max(quantum, row_size)

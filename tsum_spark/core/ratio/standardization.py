@@ -6,13 +6,12 @@ import numpy as np
 
 from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code
 from tsum_spark.core.ratio.amounts import RatioAmounts
-from tsum_spark.core.ratio.clustering import Clusters, estimate_cluster_variance, estimate_event_sizes
+from tsum_spark.core.ratio.clustering import Visitors
 from tsum_spark.core.search.axes import AxisGrid
 
 _BACKFITTING_PASSES = 2
 _HETEROGENEITY_SIGMAS = 2.0
 _MAX_RATE_VARIANCE = 1.0  # relative, so that a value without events is expected to have one at most
-_QUANTUM_TOLERANCE = 1e-6
 _EPSILON = 1e-300
 
 
@@ -26,37 +25,41 @@ class StandardizedSide:
 
 
 def standardize_sides(
-    grids: tuple[AxisGrid, ...], clusters: Clusters | None, window: RatioAmounts, baseline: RatioAmounts
+    grids: tuple[AxisGrid, ...],
+    visitors: Visitors | None,
+    window: RatioAmounts,
+    baseline: RatioAmounts,
+    min_event_size: float,
 ) -> tuple[StandardizedSide, StandardizedSide]:
     """Model the baseline's rates, and apply them to the denominators of the window and of the baseline."""
     sides = window, baseline
     positives, negatives = ([np.maximum(sign * side.numerators, 0) for side in sides] for sign in (1, -1))
     positive_rates, negative_rates = (
-        _fit_rates(grids, clusters, *(replace(side, numerators=part) for side, part in zip(sides, parts, strict=True)))
+        _fit_rates(
+            grids,
+            visitors,
+            *(replace(side, numerators=part) for side, part in zip(sides, parts, strict=True)),
+            min_event_size,
+        )
         for parts in (positives, negatives)
     )
     # A negative amount that is observed counts as a positive one that was expected, which keeps their difference.
     observed = [part + negative_rates * side.denominators for part, side in zip(positives, sides, strict=True)]
     expected = [part + positive_rates * side.denominators for part, side in zip(negatives, sides, strict=True)]
-    if clusters is None:
-        sizes = [np.full(len(positive_rates), find_quantum(np.concatenate([*positives, *negatives])))] * 2
+    if visitors is None:
+        sizes = [np.full(len(positive_rates), min_event_size)] * 2
     else:
-        variance = estimate_cluster_variance(clusters, observed[1], expected[1])
-        sizes = [estimate_event_sizes(clusters, variance, *amounts) for amounts in zip(observed, expected, strict=True)]
+        variance = visitors.estimate_rate_variance(observed[1], expected[1])
+        sizes = [visitors.estimate_event_sizes(variance, *amounts) for amounts in zip(observed, expected, strict=True)]
     return StandardizedSide(observed[0], expected[0], sizes[0]), StandardizedSide(observed[1], expected[1], sizes[1])
 
 
-def find_quantum(amounts: FloatArray) -> float:
-    """Return the size of one event: 1 for counts, and for other amounts the step between them, as 0.01 for money."""
-    distinct = np.unique(np.append(amounts, 0))
-    if np.array_equal(distinct, np.rint(distinct)):
-        return 1.0
-    steps = np.diff(distinct)
-    return float(steps[steps > _QUANTUM_TOLERANCE * steps.max()].min())
-
-
 def _fit_rates(
-    grids: tuple[AxisGrid, ...], clusters: Clusters | None, window: RatioAmounts, baseline: RatioAmounts
+    grids: tuple[AxisGrid, ...],
+    visitors: Visitors | None,
+    window: RatioAmounts,
+    baseline: RatioAmounts,
+    min_event_size: float,
 ) -> FloatArray:
     """Fit a product of factors, one for each grid and one for the cell itself, each shrunk by empirical Bayes."""
     numerators, denominators = baseline.numerators, baseline.denominators
@@ -69,15 +72,15 @@ def _fit_rates(
     # A factor for a value that the window lacks would only hide the variance between visitors.
     is_shared = [sum_by_code(codes, window.denominators) > 0 for codes in partitions]
     for _ in range(_BACKFITTING_PASSES):
-        if clusters is None:
-            event_sizes = np.full(len(rates), find_quantum(numerators))
+        if visitors is None:
+            event_sizes = np.full(len(rates), min_event_size)
         else:
-            variance = estimate_cluster_variance(clusters, numerators, rates * denominators)
-            event_sizes = estimate_event_sizes(clusters, variance, numerators, rates * denominators)
+            variance = visitors.estimate_rate_variance(numerators, rates * denominators)
+            event_sizes = visitors.estimate_event_sizes(variance, numerators, rates * denominators)
         for codes, shared in zip(partitions, is_shared, strict=True):
             factors = _estimate_factors(codes, numerators, rates * denominators, event_sizes)
             rates = rates * np.where(shared, factors, 1)[codes]
-    if clusters is None:
+    if visitors is None:
         rates = rates * _estimate_factors(np.arange(len(rates)), numerators, rates * denominators, event_sizes)
     return rates
 
