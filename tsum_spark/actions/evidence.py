@@ -161,7 +161,9 @@ def _build_evidence_query(
         seconds={time_column: window.get_time_scale(time_column).seconds} if time_column else {},
         address=window.get_address_scale(address_column).address if address_column else None,
         cost=_build_cost_sql(window, settings.cost) if settings.cost else None,
-        example_columns=[window.columns.find(name) for name in _choose_example_columns(result, window, settings)],
+        example_columns=[
+            window.columns.find(name) for name in _choose_example_columns(result, window, settings, time_column)
+        ],
         anomaly_wheres=[anomaly.where for anomaly in get_anomalies(result)[:MAX_EVIDENCE_PATTERNS]],
     )
     return query, address_column
@@ -191,15 +193,15 @@ def _build_cost_sql(window: Dataset, name: str) -> str:
     return f"coalesce({number}, IF({window.columns.find(name).sql} IS NULL, NULL, double('NaN')))"
 
 
-def _choose_example_columns(result: PatternResult, window: Dataset, settings: ReportOptions) -> list[str]:
+def _choose_example_columns(
+    result: PatternResult, window: Dataset, settings: ReportOptions, time_column: str | None
+) -> list[str]:
     """Choose among the columns that the job used, since an excluded column may hold sensitive data."""
-    outcome = result.outcome if isinstance(result, Explanation) else None
+    outcome = getattr(result, "outcome", None)
     named = [
         condition.column for pattern in (*get_anomalies(result), *result.patterns) for condition in pattern.conditions
     ]
-    named += [
-        window.columns.find(name).name for name in (settings.timeline, settings.cost, result.weight, outcome) if name
-    ]
+    named += [window.columns.find(name).name for name in (time_column, settings.cost, result.weight, outcome) if name]
     selected = list(dict.fromkeys([*named, *(column_type.column for column_type in result.types)]))[
         :_MAX_EXAMPLE_COLUMNS
     ]

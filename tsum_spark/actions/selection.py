@@ -9,7 +9,8 @@ from tsum_spark.dataset.computed_levels import rebind_filters
 from tsum_spark.errors import InputError
 from tsum_spark.readers import storage
 from tsum_spark.readers.saved_results import load
-from tsum_spark.results.explanation import Cause, Explanation
+from tsum_spark.report.formatting import format_pattern
+from tsum_spark.results.explanation import Explanation
 from tsum_spark.results.findings import find_pattern, get_findings
 from tsum_spark.results.pattern import Pattern, PatternResult
 from tsum_spark.spark.loaded_sql import check_loaded_sql
@@ -36,6 +37,16 @@ def build_selection_sql(references: Sequence[str], frame: DataFrame, side: Side 
     return f"coalesce({' OR '.join(filters) or 'FALSE'}, FALSE)"
 
 
+def describe_selection(references: Sequence[str]) -> str:
+    labels = [
+        f"{reference} ({format_pattern(pattern.conditions)})"
+        if (pattern := load_reference(reference)[1])
+        else reference
+        for reference in references
+    ]
+    return " and ".join(labels)
+
+
 def _build_filters(reference: str, frame: DataFrame, side: Side) -> list[str]:
     """A pattern holds only among the rows that its job saw, so the filters that the job applied are part of it."""
     result, pattern = load_reference(reference)
@@ -46,8 +57,9 @@ def _build_filters(reference: str, frame: DataFrame, side: Side) -> list[str]:
         check_expression(sql, f"The filter that {reference} was made with")
     filters = []
     for pattern, where in zip(patterns, rebind_filters(patterns, result.hierarchies, frame), strict=True):
-        has_baseline_where = isinstance(pattern, Cause) and pattern.baseline_where != pattern.where
-        baseline_where = pattern.baseline_where if isinstance(pattern, Cause) and has_baseline_where else where
+        # The two differ only in a time range. Otherwise the rebound filter serves both sides.
+        baseline_where = getattr(pattern, "baseline_where", pattern.where)
+        baseline_where = where if baseline_where == pattern.where else baseline_where
         if side == "baseline":
             where = baseline_where
         elif window:

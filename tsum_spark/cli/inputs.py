@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from pyspark.sql import DataFrame, SparkSession
 
-from tsum_spark.actions.selection import Side, build_selection_sql
+from tsum_spark.actions.selection import Side, build_selection_sql, describe_selection
 from tsum_spark.cli.options import SelectionOptions
 from tsum_spark.dataset.caching import cache_parsed_text, mark_for_caching
 from tsum_spark.dataset.options import DatasetOptions
@@ -37,6 +37,7 @@ def cache_text_inputs() -> Iterator[None]:
 @dataclass(frozen=True)
 class JobInput(ReadResult):
     input_filter: str | None = None  # the SQL that `frame` was filtered by
+    selection: str | None = None
 
 
 def open_input(
@@ -60,26 +61,28 @@ def open_input(
         spark, paths, options.extract(ReadOptions), cache=cache_lines if caches and not is_filtered else None
     )
     frame = apply_filter(read.frame, options.where, format_option("where"))
-    selection = _build_selection_filters(options, frame, side)
-    for name, sql in selection.items():
-        frame = apply_filter(frame, sql, f"The filter of {format_option(name)}")
+    filters, descriptions = [f"({options.where})"] if options.where else [], []
+    for name, negation, references in (("within", "", options.within), ("without", "NOT ", options.without)):
+        if references:
+            filters.append(negation + build_selection_sql(references, frame, side))
+            descriptions.append(f"{name} {describe_selection(references)}")
+            frame = apply_filter(frame, filters[-1], f"The filter of {format_option(name)}")
     if read.is_text and isinstance(options, DatasetOptions) and caches:
         frame = caches.enter_context(cache_parsed_text(frame, options.hierarchy_options))
-    filters = [f"({sql})" for sql in (options.where, *selection.values()) if sql]
-    return JobInput(**vars(replace(read, frame=frame)), input_filter=" AND ".join(filters) or None)
-
-
-def _build_selection_filters(options: SelectionOptions, frame: DataFrame, side: Side) -> dict[str, str]:
-    return {
-        name: prefix + build_selection_sql(references, frame, side)
-        for name, prefix, references in (("within", "", options.within), ("without", "NOT ", options.without))
-        if references
-    }
+    return JobInput(
+        **vars(replace(read, frame=frame)),
+        input_filter=" AND ".join(filters) or None,
+        selection=", ".join(descriptions) or None,
+    )
 
 
 def add_input_details(result: ResultT, *inputs: JobInput) -> ResultT:
     warnings = dict.fromkeys(warning for read in inputs for warning in read.warnings)
     skipped = sum(read.skipped_rows for read in inputs)
     return replace(
-        result, skipped_rows=skipped, input_filter=inputs[0].input_filter, warnings=(*warnings, *result.warnings)
+        result,
+        skipped_rows=skipped,
+        input_filter=inputs[0].input_filter,
+        selection=inputs[0].selection,
+        warnings=(*warnings, *result.warnings),
     )

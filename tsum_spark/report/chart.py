@@ -78,7 +78,7 @@ def build_timeline_chart(
         )
     steps = "".join(f"V{get_top(value)}H{index + 1}" for index, value in enumerate(usual))
     return Chart(
-        caption=f"{name} by {_format_bin_length(axis.step_seconds)}",
+        caption=f"{name}, by {_format_bin_length(axis.step_seconds)}",
         bars=bars,
         markers=_place_markers(findings, values, [get_top(max(value, 0)) for value in values]),
         value_ticks=[ChartLabel(format_value(tick), top=get_top(tick)) for tick in _choose_value_ticks(low, peak)],

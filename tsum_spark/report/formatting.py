@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 from ipaddress import ip_network
 
+from tsum_spark.hierarchy.published_ranges import find_provider
 from tsum_spark.masking import MASK, is_secret_name, mask_secrets
 from tsum_spark.report.user_agents import find_user_agent_name
 from tsum_spark.results.condition import Condition, JsonScalar
@@ -86,7 +87,7 @@ def format_named_value(value: JsonScalar, column: str = "") -> str:
 
 
 def format_addresses(values: Sequence[JsonScalar], host_count: int | None = None) -> str | None:
-    """Describe addresses or CIDRs by their number and common prefix; None if a value is neither.
+    """Describe addresses or CIDRs by their number, and their owner or common prefix; None if a value is neither.
 
     `host_count` is how many addresses were seen in them, if that is known.
     """
@@ -95,14 +96,17 @@ def format_addresses(values: Sequence[JsonScalar], host_count: int | None = None
     except ValueError:
         return None
     has_hosts_only = all(network.num_addresses == 1 for network in networks)
+    provider, *other_providers = {provider and provider.title for provider in map(find_provider, networks)}
+    owner = None if other_providers else provider
     if len(networks) <= _MAX_SET_ADDRESSES:
-        description = " and ".join(map(str, values))
+        description = " and ".join(map(str, values)) + (f" ({owner})" if owner else "")
     else:
         common = networks[0]
         while common.prefixlen and not all(other[0] in common and other[-1] in common for other in networks):
             common = common.supernet()
-        place = f" in {common}" if common.prefixlen >= _MIN_COMMON_PREFIX[common.version] else ""
-        description = f"{len(networks):,} {'addresses' if has_hosts_only else 'networks'}{place}"
+        prefix = f" in {common}" if common.prefixlen >= _MIN_COMMON_PREFIX[common.version] else ""
+        noun = "addresses" if has_hosts_only else "networks"
+        description = f"{len(networks):,} {noun}{f' of {owner}' if owner else prefix}"
     if has_hosts_only or not host_count:
         return description
     return f"{host_count:,} address{'es' * (host_count > 1)} in {description}"

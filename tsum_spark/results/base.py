@@ -52,6 +52,7 @@ class Result(ABC):
     warnings: tuple[str, ...] = ()
     skipped_rows: int = 0
     input_filter: str | None = None  # SQL for a job's `--where`, `--within` and `--without`
+    selection: str | None = None  # the last two in words
 
     @abstractmethod
     def to_pandas(self) -> pd.DataFrame: ...

@@ -7,6 +7,7 @@ from tsum_spark.options import format_option
 from tsum_spark.report.exclusion_sections import build_exclusion_sections
 from tsum_spark.report.findings import format_finding, list_other_traits
 from tsum_spark.report.formatting import (
+    format_addresses,
     format_amount,
     format_count,
     format_count_with_noun,
@@ -176,7 +177,7 @@ def _describe_anomaly(summary: Summary, anomaly: Anomaly) -> Iterator[str]:
 def _build_source_sections(summary: Summary) -> list[Section]:
     def format_source(source: Source) -> str:
         agent = source.user_agent and (find_user_agent_name(source.user_agent) or format_value(source.user_agent))
-        return format_value(source.value, source.column) + (f" ({agent})" if agent else "")
+        return ", ".join(filter(None, (format_addresses([source.value]) or format_value(source.value), agent)))
 
     sources, title = summary.top_sources, "Largest visitors"
     shares: dict[str, list[float | None]] = {
