@@ -11,8 +11,8 @@ MASK = "REDACTED"  # as OpenTelemetry masks a URL; no markup, shell or SQL gives
 _SECRET_NAME_REGEX = re.compile(
     r"""
     (?!is_|has_)
-    (?: .*(?:token|secret|passw(?:or)?d|passphrase|passcode|pwd|credentials?|authorization|signature|nonce|jwt|csrf
-            |xsrf|session|sess_?id|cookie(?!_?id))
+    (?: .*(?:token|secret|passw(?:or)?d|passphrase|passcode|passkey|pwd|credentials?|authorization|signature|nonce|jwt
+            |csrf|xsrf|session|sess_?id|cookie(?!_?id))
       | (?:.*(?:api|app|access|account|admin|auth|client|consumer|db|developer|encryption|license|login|master|private
                |reset|secret|session|signing|stream|subscription|user|write|^x)_?)?(?:key|pass|pw|auth|sess|sig|otp)
     )
@@ -63,7 +63,9 @@ def _normalize_name(name: str) -> str:
 
 
 def _find_secret_spans(text: str) -> Iterator[tuple[int, int]]:
-    for separator in _SEPARATOR_REGEX.finditer(text):
+    position = 0
+    while separator := _SEPARATOR_REGEX.search(text, position):
+        position = separator.end()
         prefix = unquote(unquote(text[max(separator.start() - _MAX_NAME_CHARS, 0) : separator.start()]))
         name = _TRAILING_NAME_REGEX.findall(prefix)[0]
         if is_secret_name(name):
@@ -74,5 +76,6 @@ def _find_secret_spans(text: str) -> Iterator[tuple[int, int]]:
             continue
         value = (_PLAIN_VALUE_REGEX if separator["plain"] else _JSON_VALUE_REGEX).match(text, separator.end())
         if value and len(value[0]) >= min_length:
+            position = value.end()
             yield value.span()
     yield from (match.span(match.lastindex or 0) for match in _UNNAMED_SECRET_REGEX.finditer(text))
