@@ -58,6 +58,7 @@ def test_failed_build_is_not_repeated_and_old_archives_are_deleted(locate_archiv
     assert [archive.directory.exists() for archive in archives] == [False, True, True]
 
 
-def test_unwritable_cache_is_skipped(locate_archive, tmp_path):
+def test_a_cache_that_cannot_be_read_or_written_is_skipped(locate_archive, tmp_path):
     (tmp_path / "a cache").touch()
+    assert locate_archive().jvm_options == []
     assert locate_archive().start_build("") is None

@@ -37,10 +37,15 @@ class ClassArchive:
 
     @property
     def jvm_options(self) -> list[str]:
-        if (archive := self.directory / "classes.jsa").exists():
-            # The JVM would report a mismatch on standard output, where the job's JSON goes.
-            return [f"-XX:SharedArchiveFile={archive}", "-Xlog:disable"]
-        return [] if self.directory.exists() else [f"-XX:DumpLoadedClassList={self.class_list}"]
+        """No options if the cache cannot be read, or a build has failed."""
+        try:
+            names = {path.name for path in self.directory.iterdir()}
+        except OSError as error:
+            return [f"-XX:DumpLoadedClassList={self.class_list}"] if isinstance(error, FileNotFoundError) else []
+        # The JVM would report a mismatch on standard output, where the job's JSON goes.
+        return (
+            [f"-XX:SharedArchiveFile={self.directory}/classes.jsa", "-Xlog:disable"] if "classes.jsa" in names else []
+        )
 
     def start_build(self, class_path: str) -> subprocess.Popen[bytes] | None:
         """Start the build at the lowest priority, unless another job has, or the cache is not writable."""
@@ -50,20 +55,9 @@ class ClassArchive:
             # The JVM is still appending to its list, so the last line may be incomplete.
             (self.directory / "classes.txt").write_bytes(classes[: classes.rfind(b"\n") + 1])
             self._delete_old_archives()
-            command = [
-                "nice",
-                "-n",
-                "19",
-                "sh",
-                "-c",
-                _BUILD_SCRIPT,
-                "sh",
-                str(self.java),
-                str(self.directory),
-                class_path,
-            ]
+            command = ["nice", "-n", "19", "sh", "-c", _BUILD_SCRIPT, "sh", self.java, self.directory, class_path]
             with (self.directory / "build.log").open("wb") as log:
-                return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+                return subprocess.Popen(list(map(str, command)), stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         return None
 
     def _delete_old_archives(self) -> None:

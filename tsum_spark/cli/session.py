@@ -3,6 +3,7 @@
 import atexit
 import logging
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -30,14 +31,26 @@ _LOCAL_SPARK_CONF = {
     # With one task for each core, compressed files of different sizes leave some cores idle.
     "spark.sql.files.minPartitionNum": str(2 * (os.cpu_count() or 1)),
 }
-# A batch job gains nothing from short pauses. A JVM ignores the second option where the system has no huge pages.
-_THROUGHPUT_JVM_OPTIONS = ["-XX:+IgnoreUnrecognizedVMOptions", "-XX:+UseTransparentHugePages", "-XX:+UseParallelGC"]
-# On a small input the JVM's optimizing compiler takes more processor time than it saves.
-# Without it the code cache would shrink to 48 MB, which a backfill fills.
-_SMALL_INPUT_JVM_OPTIONS = ["-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=240m"]
-# Likewise compressing its cache, and planning each query again after every shuffle.
-_SMALL_INPUT_CONF = {"spark.sql.inMemoryColumnarStorage.compressed": "false", "spark.sql.adaptive.enabled": "false"}
-_MAX_SMALL_INPUT_BYTES = 150_000_000  # as text
+_JVM_OPTIONS = [
+    "-XX:+IgnoreUnrecognizedVMOptions",
+    "-XX:+UseTransparentHugePages",  # ignored where the system has none
+    "-XX:MetaspaceSize=256m",  # Spark's classes would otherwise set off several full collections.
+    "-XX:-DontCompileHugeMethods",  # The generated code that parses a wide row can exceed the JVM's 8,000 bytes.
+]
+# In a short job the JVM's optimizing compiler costs more than it saves. On a log of 717,000 lines, compiling took 32 s
+# of processor time without the directives and 11 s with them, and the tasks took no longer. The keys are sizes as text.
+_COMPILER_OPTIONS_BY_MAX_BYTES = {
+    # With the fast compiler alone the code cache would shrink to 48 MB, which a backfill fills.
+    150_000_000: ["-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=240m"],
+    2_000_000_000: [
+        "-XX:+UnlockDiagnosticVMOptions",
+        f"-XX:CompilerDirectivesFile={Path(__file__).with_name('compiler_directives.json')}",
+        "-XX:-DisplayVMOutput",  # The JVM would confirm the directives on standard output, where the job's JSON goes.
+    ],
+}
+# Likewise planning each query again after every shuffle.
+_SHORT_JOB_CONF = {"spark.sql.adaptive.enabled": "false"}
+_COLLECTOR_OPTION_REGEX = re.compile(r"-XX:\+Use\w+GC\b")
 
 
 def start_spark(job: str, verbose: bool, inputs: Sequence[str] = ()) -> SparkSession:
@@ -49,13 +62,14 @@ def start_spark(job: str, verbose: bool, inputs: Sequence[str] = ()) -> SparkSes
         return active_session
     if "SPARK_REMOTE" in os.environ:
         return SparkSession.builder.getOrCreate()
-    is_small = bool(inputs) and is_total_size_below(inputs, _MAX_SMALL_INPUT_BYTES)
+    size_limits = _COMPILER_OPTIONS_BY_MAX_BYTES if inputs else ()
+    max_bytes = next((limit for limit in size_limits if is_total_size_below(inputs, limit)), None)
     if "PYSPARK_GATEWAY_PORT" not in os.environ:  # Otherwise spark-submit has started the JVM.
-        _configure_jvm(is_small)
+        _configure_jvm(_COMPILER_OPTIONS_BY_MAX_BYTES[max_bytes] if max_bytes else [])
     _start_jvm(verbose)
     conf = SparkConf()
     is_local = (conf.get("spark.master") or "local").partition("[")[0] == "local"
-    defaults = _DEFAULT_SPARK_CONF | (_LOCAL_SPARK_CONF if is_local else {}) | (_SMALL_INPUT_CONF if is_small else {})
+    defaults = _DEFAULT_SPARK_CONF | (_LOCAL_SPARK_CONF if is_local else {}) | (_SHORT_JOB_CONF if max_bytes else {})
     for key, value in defaults.items():
         conf.setIfMissing(key, value)
     if is_local:
@@ -65,21 +79,32 @@ def start_spark(job: str, verbose: bool, inputs: Sequence[str] = ()) -> SparkSes
 
 def save_class_archive() -> None:
     """Start to build the class archive, if this process's JVM has recorded its classes for one."""
-    archive, jvm = _locate_class_archive(), SparkContext._jvm
+    archive, jvm = locate_class_archive(), SparkContext._jvm
     if archive and jvm and archive.class_list.exists():
         archive.start_build(jvm.java.lang.System.getProperty("java.class.path"))
 
 
-def _configure_jvm(is_small: bool) -> None:
+def _configure_jvm(compiler_options: Sequence[str]) -> None:
     if _find_java() is None:
         raise InputError("Spark needs Java 17: install it (apt install openjdk-17-jre-headless), or set JAVA_HOME.")
     if "SPARK_SUBMIT_OPTS" in os.environ:
         return
-    archive = _locate_class_archive()
-    jvm_options = [*_THROUGHPUT_JVM_OPTIONS, *(archive.jvm_options if archive else [])]
-    if is_small:
-        jvm_options += _SMALL_INPUT_JVM_OPTIONS
+    jvm_options = [*_JVM_OPTIONS, *compiler_options]
+    if not _is_collector_chosen():
+        jvm_options.append("-XX:+UseParallelGC")  # A batch job gains nothing from short pauses.
+    if archive := locate_class_archive():
+        jvm_options += archive.jvm_options
     os.environ["SPARK_SUBMIT_OPTS"] = shlex.join(jvm_options)
+
+
+def _is_collector_chosen() -> bool:
+    """Whether the environment or Spark's configuration names a garbage collector. With two, a JVM does not start."""
+    settings = list(os.environ.values())
+    for name in ("spark-defaults.conf", "spark-env.sh", "java-opts"):
+        with suppress(OSError):
+            path = Path(os.environ.get("SPARK_CONF_DIR") or Path(_find_spark_home(), "conf"), name)
+            settings.append(path.read_text(errors="replace"))
+    return any(map(_COLLECTOR_OPTION_REGEX.search, settings))
 
 
 def _find_java() -> str | None:
@@ -88,7 +113,7 @@ def _find_java() -> str | None:
 
 
 @cache
-def _locate_class_archive() -> ClassArchive | None:
+def locate_class_archive() -> ClassArchive | None:
     if os.name == "posix" and (java := _find_java()):
         # The user may have no home directory, and the Spark installation no `jars`.
         with suppress(OSError, RuntimeError):
