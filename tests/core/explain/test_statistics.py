@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tsum_spark.core.explain.binning import choose_bin_edges
 from tsum_spark.core.explain.scoring import SideSums, compute_log_likelihood_ratio
 from tsum_spark.core.explain.statistics import PatternOverlaps, compute_rate_ratio_interval, rank_by_excess
 from tsum_spark.core.explain.time_alignment import SECONDS_PER_DAY, WeightedTimes, find_time_alignments
+from tsum_spark.core.search.binning import choose_bin_edges
 
 HOUR = 3600
 counts = st.integers(1, 10**6)

@@ -17,7 +17,6 @@ from tsum_spark.analyses.explain.axis_mapping import (
 )
 from tsum_spark.analyses.explain.sample_pool import PooledSample
 from tsum_spark.core.arrays import IntArray, sum_by_code
-from tsum_spark.core.explain.binning import choose_bin_edges
 from tsum_spark.core.explain.screening import (
     REASON_CONSTANT,
     REASON_SEPARATES_SIDES,
@@ -27,6 +26,7 @@ from tsum_spark.core.explain.screening import (
 from tsum_spark.core.explain.time_alignment import WeightedTimes, find_time_alignments
 from tsum_spark.core.explain.token_screening import select_changed_tokens
 from tsum_spark.core.search.axes import RangeAxis, ValueAxis, compute_edge_bits
+from tsum_spark.core.search.binning import choose_bin_edges
 from tsum_spark.core.search.tokens import build_token_axis
 from tsum_spark.dataset.term_predicates import build_prefix_axis, encode_non_null, tokenize_values
 from tsum_spark.hierarchy.graph import Graph, Level

@@ -77,7 +77,7 @@ class SearchRound:
         """How many times as long as the window the baseline is, by the time column that the most rows have."""
         clocks = [decoder for decoder in self.decoders if isinstance(decoder, TimeDecoder)]
         if not clocks:
-            return count_baseline_periods(self.sides.window, self.features, self.pool)
+            return count_baseline_periods(self.sides.window, self.features, self.pool, self.time_column)
         return max(clocks, key=lambda clock: np.count_nonzero(clock.axis.codes)).alignment.exposure
 
     @cached_property

@@ -7,6 +7,7 @@ import numpy as np
 
 from tsum_spark.core.arrays import FloatArray, sum_by_code
 from tsum_spark.core.arrays import sum_by_present_code as sum_by_present_code
+from tsum_spark.core.explain.scoring import SideSums
 from tsum_spark.core.search.axes import SearchAxis
 from tsum_spark.core.search.axes import hash_rows as hash_rows
 from tsum_spark.core.search.table import AxisTable
@@ -31,6 +32,7 @@ class CellTable(AxisTable):
         self.baseline = sum_by_code(self.cell_index_by_row, weights.baseline)
         self.pooled = self.window + self.baseline
         self.expansion_factors = weights.expansion_factors[first]
+        self.totals = SideSums(*(float(side @ self.expansion_factors) for side in (self.window, self.baseline)))
         self.are_event_counts, self.null_rate = weights.are_event_counts, weights.null_rate
         self.sampling_ratio = weights.sampling_ratio
         # Values cost what both sides together make them, which says nothing of how the sides differ.

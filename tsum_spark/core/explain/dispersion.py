@@ -7,7 +7,6 @@ import numpy as np
 
 from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code
 from tsum_spark.core.explain.cells import CellTable, hash_rows, sum_by_present_code
-from tsum_spark.core.explain.visitors import VisitorTable
 from tsum_spark.core.search.axes import AxisGrid, ValueAxis
 from tsum_spark.core.visitors.identification import VisitorColumn
 
@@ -33,7 +32,6 @@ class NoiseModel:
     drift: dict[AxisGrid, float]
     max_user_weight: float = 0.0  # the weight that one ordinary user can bring at once
     visitor_column: VisitorColumn | None = None
-    is_clustered: bool = False  # the rows of one visitor are not independent events
 
 
 def estimate_noise(cells: CellTable, rows: IntArray, visitor_column: VisitorColumn | None) -> NoiseModel:
@@ -58,24 +56,6 @@ def estimate_noise(cells: CellTable, rows: IntArray, visitor_column: VisitorColu
         estimate_drifts(fits),
         _estimate_max_user_weight(users) if repeats > _MIN_USER_REPEAT_FACTOR else 0.0,
         visitor_column,
-        visitor_column is not None and _is_clustered(cells, rows, visitor_column),
-    )
-
-
-def _estimate_cluster_size(cells: CellTable, rows: IntArray, codes: IntArray) -> float:
-    """Estimate the weight that arrives together under one of the cells' `codes`; 0 if there are too few codes."""
-    amounts = cells.window[rows], cells.baseline[rows]
-    _, (window, baseline) = sum_by_present_code(codes[rows], int(codes.max()) + 1, *amounts)
-    # Sequential ids would put the same number of each side's visitors in every bucket.
-    order = np.random.default_rng(0).permutation(len(window))
-    return float(np.nan_to_num(estimate_variance_ratio(window[order], baseline[order], (window + baseline)[order])))
-
-
-def _is_clustered(cells: CellTable, rows: IntArray, column: VisitorColumn) -> bool:
-    return (
-        not cells.are_event_counts
-        or _estimate_cluster_size(cells, rows, column.codes) > _MIN_USER_REPEAT_FACTOR
-        or bool(VisitorTable(cells, column, rows).outlier_groups)
     )
 
 

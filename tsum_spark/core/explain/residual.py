@@ -1,7 +1,8 @@
 """The rows that no cause explains yet, and what a pattern is worth among them."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,15 +10,14 @@ import numpy as np
 from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray
 from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.dispersion import NoiseModel
-from tsum_spark.core.explain.scoring import ReferenceRate, SideSums, compute_log_likelihood_ratio
+from tsum_spark.core.explain.scoring import CHANCE_MARGIN_BITS, SideSums
 from tsum_spark.core.explain.visitors import VisitorTable
 from tsum_spark.core.search.axes import Conjunction, Term, ValueTerm
-from tsum_spark.core.search.contrast import Contrast
+from tsum_spark.core.search.contrast import Contrast, ReferenceRate
+from tsum_spark.core.search.significance import compute_drift_evidence
 from tsum_spark.core.search.traits import find_traits
 
-# Bits that a cause must save beyond its description; each halves the odds of a false alarm. Drift gets the
-# benefit of less doubt as a cause grows, since a large cause costs more to miss.
-_CHANCE_MARGIN_BITS = 7.0
+# Drift gets the benefit of less doubt as a cause grows, since a large cause costs more to miss.
 _MIN_DRIFT_MARGIN_BITS = 1.0
 _LARGE_EXCESS_SHARE = 0.15
 
@@ -67,11 +67,11 @@ class Residue:
     @cached_property
     def visitors(self) -> VisitorTable | None:
         column = self.noise.visitor_column
-        return VisitorTable(self.cells, column, self.rows) if column and self.noise.is_clustered else None
+        return VisitorTable(self.cells, column, self.rows) if column else None
 
     def select_group(self, pattern: Conjunction, candidate_rows: IntArray | None = None) -> Subgroup:
         """`candidate_rows` are rows that are known to match `pattern`, explained or not."""
-        if not pattern:
+        if not pattern and candidate_rows is None:
             return Subgroup((), self.rows, self.totals, SideSums(0, 0), self.unit)
         rows = (
             np.flatnonzero(self.cells.match_pattern(pattern, self.unexplained))
@@ -81,6 +81,12 @@ class Residue:
         inside = SideSums(float(self.cells.window[rows].sum()), float(self.cells.baseline[rows].sum()))
         unit = float(self.noise.variance[rows].sum()) / inside.pooled if len(rows) else self.unit
         return Subgroup(pattern, rows, inside, self.totals.subtract(inside), unit)
+
+    def remove_patterns(self, patterns: Iterable[Conjunction]) -> "Residue":
+        unexplained = self.unexplained
+        for pattern in patterns:
+            unexplained = unexplained & ~self.cells.match_pattern(pattern, unexplained)
+        return replace(self, unexplained=unexplained)
 
     def build_contrast(self, reference: ReferenceRate) -> Contrast:
         return Contrast(self.cells, self.cells.window, self.cells.baseline, reference)
@@ -102,10 +108,10 @@ class Residue:
     def compute_margin_bits(self, group: Subgroup) -> float:
         """Return the bits by which `group` passes every test: on rows, and on visitors. It is a cause if positive."""
         margin = self.compute_row_margin_bits(group)
-        if margin <= 0 or not self.visitors or self.visitors.describes_outliers(group.rows, group.reference.sign):
+        if margin <= 0 or not self.visitors:
             return margin
         evidence = self.visitors.compute_evidence_bits(group.rows, group.reference.sign)
-        return min(margin, evidence - self.cells.compute_description_bits(group.pattern) - _CHANCE_MARGIN_BITS)
+        return min(margin, evidence - self.cells.compute_description_bits(group.pattern) - CHANCE_MARGIN_BITS)
 
     def compute_row_margin_bits(self, group: Subgroup) -> float:
         """Return the bits by which the rows of `group` pass the tests against chance and against drift."""
@@ -116,22 +122,18 @@ class Residue:
             SideSums(top_user_weight, 0) if group.reference.sign > 0 else SideSums(0, top_user_weight)
         )
         beyond_chance = (
-            compute_log_likelihood_ratio(others, group.outside, group.unit, 0) - description_bits - _CHANCE_MARGIN_BITS
+            compute_drift_evidence(others, group.outside, group.unit, 0) - description_bits - CHANCE_MARGIN_BITS
         )
-        size = self.estimate_table_excess(group) / max(self._expanded_window_weight, group.unit)
+        size = self.estimate_table_excess(group) / max(self.cells.totals.window, group.unit)
         drift_margin = np.clip(
-            math.log2(_LARGE_EXCESS_SHARE / max(size, 1e-9)), _MIN_DRIFT_MARGIN_BITS, _CHANCE_MARGIN_BITS
+            math.log2(_LARGE_EXCESS_SHARE / max(size, 1e-9)), _MIN_DRIFT_MARGIN_BITS, CHANCE_MARGIN_BITS
         )
         beyond_drift = (
-            compute_log_likelihood_ratio(group.inside, group.outside, group.unit, self.compute_drift(group.pattern))
+            compute_drift_evidence(group.inside, group.outside, group.unit, self.compute_drift(group.pattern))
             - description_bits
             - drift_margin
         )
         return float(min(beyond_chance, beyond_drift))
-
-    @cached_property
-    def _expanded_window_weight(self) -> float:
-        return float(self.cells.window @ self.cells.expansion_factors)
 
     def _compute_term_drift(self, term: Term) -> float:
         drift = self.noise.drift[self.cells.find_closest_grid(term)]

@@ -7,6 +7,8 @@ from tsum_spark.core.search.significance import compute_drift_evidence
 
 compute_log_likelihood_ratio = compute_drift_evidence
 
+CHANCE_MARGIN_BITS = 7.0  # that a cause must save beyond its description: a false one in about 128 searches
+
 
 class SideSums(NamedTuple):
     window: float

@@ -8,6 +8,8 @@ from tsum_spark.core.explain.cells import RowWeights
 REASON_CONSTANT = "it has one value throughout"
 REASON_UNIQUE = "each row has a value of its own"
 REASON_SEPARATES_SIDES = "it only tells the window from the baseline"
+REASON_CLOCK = "the time determines it"
+REASON_OTHER_TIME = "it is not the time column that the sides were selected by"
 REASON_NOT_IN_BASELINE = "the baseline has no such column"
 REASON_NOT_IN_WINDOW = "the window has no such column"
 

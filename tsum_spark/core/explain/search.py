@@ -8,18 +8,17 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from tsum_spark.core.arrays import BoolArray
+from tsum_spark.core.explain.actors import find_actors
 from tsum_spark.core.explain.candidates import find_seeds
 from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.dispersion import estimate_noise
-from tsum_spark.core.explain.hosts import narrow_to_hosts
 from tsum_spark.core.explain.nesting import find_containing_patterns, find_nested_cause, is_significant_within
-from tsum_spark.core.explain.outlier_visitors import find_outlier_patterns, may_be_outlier_fragment
 from tsum_spark.core.explain.refinement import fit_cause
 from tsum_spark.core.explain.residual import Residue, Subgroup
 from tsum_spark.core.explain.scoring import compute_log_likelihood_ratio
 from tsum_spark.core.explain.traits import find_traits
 from tsum_spark.core.explain.value_sets import can_merge_patterns, rebuild_value_sets
-from tsum_spark.core.search.axes import Conjunction, Term, ValueTerm
+from tsum_spark.core.search.axes import Conjunction, Term
 from tsum_spark.core.visitors.identification import find_visitor_column
 
 _MAX_SWEEPS = 6
@@ -28,7 +27,7 @@ _MIN_SEED_MARGIN_BITS = -12.0  # fitting a seed can gain about this many bits
 _MIN_KEPT_EXCESS_SHARE = 0.9
 _NULL_RATE_BONUS_BITS, _NULL_RATE_TOLERANCE = 8.0, 0.1
 
-# Each cause, and the seed that it was fitted from. A set of outlier visitors has no seed, and is never refitted.
+# Each cause, and the seed that it was fitted from. An actor has no seed, and is never refitted.
 SeedByCause: TypeAlias = dict[Conjunction, Conjunction | None]
 
 
@@ -62,16 +61,9 @@ def search_causes(cells: CellTable, max_causes: int, thorough: bool = True) -> S
     """
     noise = estimate_noise(cells, np.arange(len(cells)), find_visitor_column(cells.axes, cells.window, cells.baseline))
     residue = Residue(cells, np.ones(len(cells), bool), noise)
-    causes, near_misses, residue = _run_sweeps(residue, {}, max_causes, thorough)
-    if (with_outliers := _add_outlier_causes(residue, causes)) != causes:
-        # The outliers' rows distorted the rate and the noise with which the other causes were fitted.
-        residue = _rebuild_residue(residue, with_outliers)
-        causes = _refit_causes(residue, with_outliers)
-        causes, near_misses, residue = _run_sweeps(_rebuild_residue(residue, causes), causes, max_causes, False)
-        if with_outliers.keys() - causes.keys():
-            # A cause that the refit dropped has returned its visitors to the residue.
-            causes = _add_outlier_causes(residue, causes)
-            residue = _rebuild_residue(residue, causes)
+    actors: SeedByCause = dict.fromkeys(find_actors(residue, max_causes))
+    residue = _rebuild_residue(residue, actors) if actors else residue
+    causes, near_misses, residue = _run_sweeps(residue, actors, max_causes, thorough)
     findings = [
         FittedCause(group, find_traits(restored, group), restored.estimate_table_excess(group))
         for restored, group, _ in (_restore_cause(residue, pattern, causes) for pattern in causes)
@@ -96,38 +88,7 @@ def _run_sweeps(
             residue = residue if causes.keys() == extended.keys() else _rebuild_residue(residue, causes)
         if (causes.keys() == previous.keys() and (sweep or not thorough)) or len(causes) >= max_causes:
             break
-    narrowed = {
-        narrow_to_hosts(*_restore_cause(residue, pattern, causes)[:2]): seed for pattern, seed in causes.items()
-    }
-    return narrowed, near_misses, residue if narrowed.keys() == causes.keys() else _rebuild_residue(residue, narrowed)
-
-
-def _add_outlier_causes(residue: Residue, causes: SeedByCause) -> SeedByCause:
-    """Add the sets of outlier visitors to `causes`, in place of the causes that are only parts of such sets."""
-    cells = residue.cells
-    fragments = [
-        pattern
-        for pattern in causes
-        if may_be_outlier_fragment(residue, _restore_cause(residue, pattern, causes).group)
-    ]
-    if fragments:
-        residue = _rebuild_residue(residue, (pattern for pattern in causes if pattern not in fragments))
-    # A prefix that holds a whole set is the shorter description of it.
-    prefixes = [pattern for pattern in fragments if not any(isinstance(term, ValueTerm) for term in pattern)]
-    outliers = [
-        pattern for pattern in find_outlier_patterns(residue) if not find_containing_patterns(cells, pattern, prefixes)
-    ]
-    if not outliers:
-        return causes
-    remainder = replace(residue, unexplained=residue.unexplained & _mask_unmatched_cells(cells, outliers))
-
-    def is_still_cause(pattern: Conjunction) -> bool:
-        # The prefix of the ordinary visitors seems to fall when outliers come from outside it.
-        group = remainder.select_group(pattern)
-        return group.inside.baseline <= group.outside.baseline and remainder.compute_margin_bits(group) > 0
-
-    kept = {pattern: seed for pattern, seed in causes.items() if pattern not in fragments or is_still_cause(pattern)}
-    return kept | dict.fromkeys(outliers)
+    return causes, near_misses, residue
 
 
 def _rebuild_residue(residue: Residue, causes: Iterable[Conjunction]) -> Residue:

@@ -11,8 +11,8 @@ from tsum_spark.core.explain.nesting import MIN_CONTAINMENT_SHARE
 from tsum_spark.core.explain.residual import Subgroup
 from tsum_spark.core.explain.search import FittedCause
 from tsum_spark.core.search.axes import ValueTerm
+from tsum_spark.core.search.significance import compute_rate_ratio_interval as compute_rate_ratio_interval
 
-_Z_95 = 1.959964
 _MIN_REPLACEMENT_EXCESS_SHARE = 0.9
 _MAX_REPLACEMENT_SIZE_RATIO = 2.0
 
@@ -52,18 +52,6 @@ def rank_by_excess(overlaps: PatternOverlaps, signs: list[int], rate: float, mat
 def compute_lift(rows: float, baseline_rows: float, rate: float, row_weight: float) -> float:
     """Finite: where the baseline has nothing, as if it had half a row."""
     return rows / (rate * (baseline_rows or row_weight / 2))
-
-
-def compute_rate_ratio_interval(observed: float, others: float, exposure: float) -> tuple[float, float]:
-    """A 95% interval for the ratio of two Poisson rates, the first observed `exposure` times as long as the other.
-
-    Given the sum of both counts the first is binomial, and this is Wilson's interval for its odds.
-    """
-    total = observed + others
-    middle = observed + _Z_95**2 / 2
-    spread = _Z_95 * math.sqrt(observed * others / total + _Z_95**2 / 4)
-    low, high = (max(bound, 0) / (total + _Z_95**2 - bound) / exposure for bound in (middle - spread, middle + spread))
-    return low, high
 
 
 def match_replacements(findings: list[FittedCause]) -> dict[FittedCause, FittedCause]:

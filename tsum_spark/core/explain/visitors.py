@@ -1,24 +1,22 @@
 """Evidence counted in visitors: one visitor brings many rows, so the rows are not independent observations."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code
-from tsum_spark.core.explain.cells import CellTable, sum_by_present_code
-from tsum_spark.core.explain.scoring import SideSums, compute_log_likelihood_ratio
-from tsum_spark.core.explain.time_alignment import TimeAxis
+from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code, sum_by_present_code
+from tsum_spark.core.explain.cells import CellTable
+from tsum_spark.core.explain.scoring import CHANCE_MARGIN_BITS, SideSums
+from tsum_spark.core.search.significance import compute_drift_evidence
 from tsum_spark.core.visitors.identification import VisitorColumn
-from tsum_spark.core.visitors.size_outliers import SizeDistribution, find_outlier_groups
+from tsum_spark.core.visitors.source_sizes import SizeDistribution, find_oversized_groups
 
+MIN_ACTOR_LIFT = 5.0  # monitors in a production log varied by a factor of 4 from day to day
+
+_MIN_REFERENCE_COUNT = 8  # the tail of sizes is fitted to at least seven
 _MAX_QUARTILE_ERROR = 2.0  # the lower quartile of small counts is coarse
-_MIN_OUTLIER_COVERAGE = 0.8
-_MIN_OUTLIER_CHANGE_RATIO = 5.0  # monitors in a production log varied by a factor of 4 from day to day
-_MIN_CHANGE_RATIO = 1.5
-_MIN_REFERENCE_COUNT = 8
-_MIN_SIZE = 1e-6
-_STEADY_RATIO = 1.25
 _SAMPLING_SIGMAS = 2.5
 
 
@@ -47,80 +45,45 @@ class VisitorTable:
         outside = SideSums(untouched.window + remainder.window + unit, untouched.baseline + remainder.baseline + unit)
         if sign * (inside.window * outside.baseline - inside.baseline * outside.window) <= 0:
             return 0.0
-        return compute_log_likelihood_ratio(inside, outside, unit, 0)
+        return compute_drift_evidence(inside, outside, unit, 0)
 
-    def describes_outliers(self, rows: IntArray, sign: int) -> bool:
-        """Whether `rows` are mostly those of outliers that have no name, or of several that have common values."""
-        outliers = self._outliers[
-            np.sign(self._compute_changes(*(side[self._outliers] for side in self._sums))) == sign
-        ]
+    def find_outliers(self, sign: int) -> IntArray:
+        """Return the codes of the visitors that moved in the direction of `sign` by far more than ordinary ones do."""
+        outliers = np.concatenate([self.rows[:0], *filter(self._is_beyond_chance, self._find_oversized_groups(sign))])
         if not len(outliers):
-            return False
-        side = 0 if sign > 0 else 1
-        weights = sum_by_code(self.column.codes[rows], self._get_weights(rows)[side], len(self._sums[0]))
-        if weights[outliers[outliers >= self.column.named_size]].sum() > weights.sum() / 2:
-            return True
-        outlier_weight = float(weights[outliers].sum())
-        min_weight = max(weights.sum() / 2, _MIN_OUTLIER_COVERAGE * self._sums[side][outliers].sum())
-        return bool(outlier_weight > min_weight and weights.max() < _MIN_OUTLIER_COVERAGE * outlier_weight)
+            return outliers
+        # A large botnet distorts the usual rate and size, which hides its smallest hosts.
+        others = replace(self, rows=self.rows[~np.isin(self.column.codes[self.rows], outliers)])
+        return np.append(outliers, others.find_outliers(sign))
 
-    @cached_property
-    def _outliers(self) -> IntArray:
-        return np.concatenate([np.zeros(0, np.intp), *self.outlier_groups])
-
-    @cached_property
-    def outlier_groups(self) -> list[IntArray]:
-        """The codes of each group of visitors that rose or fell by far more than ordinary visitors do."""
-        window, baseline = self._sums
-        rate, null_rate = self._rate, self.cells.null_rate
-        # A monitor keeps its pace while the other traffic varies.
-        is_steady = (window < _STEADY_RATIO * null_rate * baseline) & (null_rate * baseline < _STEADY_RATIO * window)
-        risen = np.flatnonzero(~is_steady & (window > _MIN_CHANGE_RATIO * rate * baseline))
-        fallen = np.flatnonzero(~is_steady & (rate * baseline > _MIN_CHANGE_RATIO * window))
-        groups = [*self._find_groups(risen, fallen, 1), *self._find_groups(fallen, risen, -1)]
-        if not groups:
+    def _find_oversized_groups(self, sign: int) -> list[IntArray]:
+        """Compare the visitors that moved in the direction of `sign` with those that moved in the opposite one."""
+        changes, (side, other_side) = sign * self._compute_changes(*self._sums), self._sums[::sign]
+        visitors, reference = np.flatnonzero(changes > 0), np.sort(-changes[changes < 0])
+        if not len(visitors) or len(reference) < _MIN_REFERENCE_COUNT:
             return []
-        # An attack on one side says nothing of the sizes that are ordinary on the other.
-        ordinary_risen, ordinary_fallen = (_remove_groups(side, groups) for side in (risen, fallen))
-        return [*self._find_groups(risen, ordinary_fallen, 1), *self._find_groups(fallen, ordinary_risen, -1)]
-
-    def _find_groups(self, visitors: IntArray, others: IntArray, sign: int) -> list[IntArray]:
-        """Compare the `visitors` that moved in the direction of `sign` with `others` that moved in the opposite one."""
         # Both ratios are of the visitors' side to the other.
         stride_ratio = self.cells.sampling_ratio**-sign
         duration_ratio = (self.cells.null_rate / self.cells.sampling_ratio) ** sign
-        side, other_side = self._sums[::sign]
-        total, may_be_outlier = float(side.sum()), side > _MIN_OUTLIER_CHANGE_RATIO * self._rate**sign * other_side
-        groups: list[IntArray] = []
-        for all_sizes in self._size_measures:
-            if not len(visitors) or len(others) < _MIN_REFERENCE_COUNT:
-                break
-            sizes, reference = all_sizes[visitors], np.sort(all_sizes[others])
-            # A sparser sample adds noise to a size. A longer period, or a general rise, makes every visitor larger.
-            sampling_error = _SAMPLING_SIGMAS * np.sqrt(sizes * max(1 - 1 / stride_ratio, 0))
-            scale = stride_ratio / max(duration_ratio, _estimate_size_ratio(sizes * stride_ratio, reference), 1)
-            distribution = SizeDistribution(reference, len(visitors) / len(others))
-            scaled_sizes = (sizes - sampling_error) * scale * may_be_outlier[visitors]
-            indexes = find_outlier_groups(scaled_sizes, distribution, total * scale)
-            groups += [visitors[group] for group in indexes]
-            visitors = _remove_groups(visitors, groups)
-        return groups
+        # A sparser sample adds noise to a size. A longer period, or a general rise, makes every visitor larger.
+        sizes = changes[visitors]
+        scale = stride_ratio / max(duration_ratio, _estimate_size_ratio(sizes * stride_ratio, reference), 1)
+        sizes = (sizes - _SAMPLING_SIGMAS * np.sqrt(sizes * max(1 - 1 / stride_ratio, 0))) * scale
+        is_tested = (sizes > 0) & (side > MIN_ACTOR_LIFT * self._rate**sign * other_side)[visitors]
+        groups = find_oversized_groups(sizes[is_tested], SizeDistribution(reference), len(visitors))
+        return [visitors[is_tested][group] for group in groups]
 
-    @cached_property
-    def _size_measures(self) -> list[FloatArray]:
-        """Each visitor's net change, and its peak: a scan is no larger than a crawler's day, but takes minutes."""
-        changes = self._compute_changes(*self._sums)
-        grids = [grid for grid in self.cells.grids if isinstance(grid.axis, TimeAxis)]
-        if not grids:
-            return [np.abs(changes)]
-        grid = max(grids, key=lambda grid: (np.count_nonzero(grid.axis.codes), grid.size))
-        keys = self.column.codes[self.rows].astype(np.int64) * grid.size + grid.codes[self.rows]
-        keys, indexes = np.unique(keys, return_inverse=True)
-        visitors = keys // grid.size
-        bin_changes = self._compute_changes(*(sum_by_code(indexes, side) for side in self._get_weights(self.rows)))
-        peaks = np.zeros(len(changes))
-        np.maximum.at(peaks, visitors, bin_changes * np.sign(changes[visitors]))
-        return [np.abs(changes), np.maximum(peaks, _MIN_SIZE)]
+    def _is_beyond_chance(self, visitors: IntArray) -> bool:
+        """Whether the visitors' rows pay for choosing them from all visitors of their size.
+
+        If the sides differ in size, many visitors have all their rows on one side by chance, and seem oversized.
+        """
+        window, baseline = self._sums
+        inside, pooled = SideSums(window[visitors].sum(), baseline[visitors].sum()), window + baseline
+        outside = SideSums(window.sum(), baseline.sum()).subtract(inside)
+        peer_count = np.count_nonzero(pooled >= pooled[visitors].min())
+        choice_bits = len(visitors) * math.log2(math.e * peer_count / len(visitors))  # at least log2 of the binomial
+        return compute_drift_evidence(inside, outside, 1, 0) > choice_bits + CHANCE_MARGIN_BITS
 
     def _get_weights(self, rows: IntArray) -> tuple[FloatArray, FloatArray]:
         factors = self.cells.expansion_factors[rows]
@@ -170,10 +133,6 @@ class VisitorTable:
         changes = self._compute_changes(window, baseline)
         visitor_scores = scores[np.minimum(sizes.searchsorted(np.abs(changes)), len(sizes) - 1)]
         return SideSums(float(visitor_scores @ (changes > 0)), float(visitor_scores @ (changes < 0)))
-
-
-def _remove_groups(visitors: IntArray, groups: list[IntArray]) -> IntArray:
-    return np.setdiff1d(visitors, np.concatenate([visitors[:0], *groups]), assume_unique=True)
 
 
 def _estimate_size_ratio(sizes: FloatArray, reference: FloatArray) -> float:

@@ -54,9 +54,10 @@ class PrefixAxis(SearchAxis):
 
     def find_enclosing_prefixes(self, code: int) -> tuple[IntArray, IntArray]:
         """Return the first code and the exclusive end of every prefix that holds `code`, the longest prefix first."""
-        address = int(self.addresses[code - 1])
-        firsts = np.array([address >> host_bits << host_bits for host_bits in range(self.width)], np.uint64)
-        lasts = np.array([address | (1 << host_bits) - 1 for host_bits in range(self.width)], np.uint64)
+        # No registry allocates more than the shortest of `_PREFIX_LENGTHS`, so a shorter prefix describes nothing.
+        address, host_bit_counts = int(self.addresses[code - 1]), range(self.width - _PREFIX_LENGTHS[self.width][0] + 1)
+        firsts = np.array([address >> host_bits << host_bits for host_bits in host_bit_counts], np.uint64)
+        lasts = np.array([address | (1 << host_bits) - 1 for host_bits in host_bit_counts], np.uint64)
         return self.addresses.searchsorted(firsts) + 1, self.addresses.searchsorted(lasts, "right") + 1
 
 

@@ -23,7 +23,9 @@ def find_clock_columns(axes: Sequence[SearchAxis], times: IntArray, visitors: In
     # Equal times are shuffled, since rows that are sorted by value agree with their neighbours in any column.
     order = np.random.default_rng(0).permutation(np.flatnonzero(times))
     order = order[np.argsort(times[order], kind="stable")]
-    rows, next_rows = order[:-1], order[1:]
+    # One pair for each time, or an attack that is most of the rows would make its own values look like a clock.
+    firsts = np.flatnonzero(np.diff(times[order], prepend=0)[:-1])
+    rows, next_rows = order[firsts], order[firsts + 1]
     is_independent = np.ones(len(rows), bool) if visitors is None else visitors[rows] != visitors[next_rows]
     rows, next_rows = rows[is_independent], next_rows[is_independent]
     columns = set()

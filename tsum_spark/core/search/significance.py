@@ -1,5 +1,7 @@
 """The G-test, in bits: for a 2x2 table, for a Poisson count, and for a table whose odds ratio drifts."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -10,6 +12,7 @@ MIN_LIFT = 3.0
 PEER_COUNT = 40
 _MIN_PEER_COUNT = 8
 _TINY = 1e-12
+_Z_95 = 1.959964
 # How much of a difference is put down to drift: finely spaced at both ends, where the best choice tends to lie.
 _DRIFT_FRACTIONS = np.append(0, 1 / (1 + np.exp(-np.linspace(-9, 12, 85))))[:, None]
 _CONTINGENCY_SIGNS = np.array([1, -1, -1, 1])
@@ -84,3 +87,15 @@ def compute_outlier_fence(sizes: FloatArray, spread_count: float, min_ratio: flo
         return np.inf
     lower, upper = np.quantile(largest, [0.25, 0.75], method="lower")
     return float(upper * np.clip((upper / lower) ** spread_count, min_ratio, max_ratio))
+
+
+def compute_rate_ratio_interval(observed: float, others: float, exposure: float) -> tuple[float, float]:
+    """A 95% interval for the ratio of two Poisson rates, the first observed `exposure` times as long as the other.
+
+    Given the sum of both counts the first is binomial, and this is Wilson's interval for its odds.
+    """
+    total = observed + others
+    middle = observed + _Z_95**2 / 2
+    spread = _Z_95 * math.sqrt(observed * others / total + _Z_95**2 / 4)
+    low, high = (max(bound, 0) / (total + _Z_95**2 - bound) / exposure for bound in (middle - spread, middle + spread))
+    return low, high
