@@ -69,7 +69,7 @@ def test_refresh_keeps_the_old_ranges_if_the_document_is_implausible(tmp_path, d
 def test_an_address_has_the_provider_that_published_its_range():
     assert find_provider(ip_network("66.249.66.1")).title == "Googlebot"
     assert find_provider(ip_network("2606:4700::/48")).name == "cloudflare"
-    assert find_provider(ip_network("162.158.0.0/14")) is find_provider(ip_network("203.0.113.9")) is None
+    assert find_provider(ip_network("162.156.0.0/14")) is find_provider(ip_network("203.0.113.9")) is None
 
 
 def test_the_name_of_a_cdn_skips_its_addresses_in_a_forwarding_chain(spark):

@@ -47,6 +47,7 @@ class ReportOptions(JobOptions):
     block_ordinary_share: Annotated[float, FlagSpec("SHARE")] = Field(
         0.001, ge=0, le=1, description="the maximum share of the earlier rows that a list may match"
     )
+    block_internal: bool = Field(False, description="let lists hold private and loopback addresses, for an intranet")
     never_block: Annotated[_ValueList, FlagSpec("VALUE", "repeats")] = Field(
         (), description="values or CIDRs never to list"
     )

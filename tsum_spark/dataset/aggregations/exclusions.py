@@ -1,116 +1,167 @@
-"""The passes behind an exclusion list: the sources of the causes' rows, and all rows that each candidate matches."""
+"""The passes behind an exclusion list: sums by source, candidate and minute, and the sizes of ordinary sources."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from tsum_spark.core.visitors.source_sizes import BINS_PER_DOUBLING
+from tsum_spark.core.visitors.displacement import MinuteCounts
+from tsum_spark.core.visitors.source_sizes import SizeDistribution
+from tsum_spark.dataset.dataset import Dataset
+from tsum_spark.dataset.http_requests import find_http_columns
 from tsum_spark.dataset.pattern_matching import build_first_match_sql
 from tsum_spark.hierarchy.networks import HOST_PREFIX_LENGTHS, Target
-from tsum_spark.hierarchy.scales import AddressScale
-from tsum_spark.spark.column_ref import ColumnRef
 from tsum_spark.spark.precomputed import select_sql
 from tsum_spark.spark.session import collect_arrow, from_arrow
 
-# A key is "=VALUE", "VERSION:LENGTH:HEX_PREFIX", or one of these two.
-_TOTAL_KEY = "*"
-_SIZE_BIN_PREFIX = "#"
-_SIZE_BIN_SQL = f"concat('{_SIZE_BIN_PREFIX}', floor({BINS_PER_DOUBLING} * log2(rows) + 0.5))"
+MAX_SOURCES = 100_000  # enough for every host of a /16
+_MAX_UNMATCHED_SOURCES = 5000  # outside the causes, only the largest sources matter
+_MAX_MINUTES = 1_000_000  # two years
+_SIZE_BINS_PER_DOUBLING = 64  # sizes are then right to 1%
+# The large scanners of five real logs had 80% or more of their requests rejected; a site may redirect some first.
+_MAX_SERVED_SHARE, _MIN_REJECTED_SHARE = 0.2, 1 / 3
+_SOURCE_COLUMNS = ("v4", "v6", "value")
+
+
+class SourceSums(NamedTuple):
+    """After `conversions`, each field counts the rows of one kind of `HttpColumns.build_predicates`."""
+
+    rows: float = 0.0
+    conversions: float = 0.0
+    assets: float = 0.0
+    served: float = 0.0
+    rejected: float = 0.0
+    errors: float = 0.0
+    unavailable: float = 0.0
+    server_errors: float = 0.0
+
+    @property
+    def is_mostly_rejected(self) -> bool:
+        return self.served < _MAX_SERVED_SHARE * self.rows and self.rejected >= _MIN_REJECTED_SHARE * self.rows
+
+
+class Mode(NamedTuple):
+    """The most frequent value of a column among a target's rows."""
+
+    text: str | None = None
+    rows: float = 0.0
 
 
 @dataclass(frozen=True)
-class BlockedColumn:
-    attribute: ColumnRef
-    scale: AddressScale | None = None  # None unless the column holds addresses
+class SourceTable:
+    """A table whose rows are attributed to the hosts or values of `column`."""
 
-    def build_source_sql(self) -> list[str]:
-        """SQL for the columns `v4`, `v6` and `value`, of which at most one is not null."""
-        value = self.attribute.sql
-        if isinstance(self.attribute.type, T.DoubleType | T.FloatType):
+    dataset: Dataset
+    column: str
+    is_address: bool
+    weight: str | None = None
+    outcome: str | None = None
+
+    def select_rows(self, *expressions: str) -> DataFrame:
+        """Select `expressions`, the fields of `SourceSums`, and `_SOURCE_COLUMNS`, of which at most one is not null."""
+        dataset = self.dataset
+        attribute, weight = dataset.columns.find(self.column), dataset.build_weight(self.weight).sql
+        value = attribute.sql
+        if isinstance(attribute.type, T.DoubleType | T.FloatType):
             # An id is of no use as 4242.0 or 1.2345678E7.
             value = f"IF({value} = try_cast({value} AS BIGINT), string(try_cast({value} AS BIGINT)), string({value}))"
-        v4, v6 = (self.scale.v4, self.scale.v6) if self.scale else ("bigint(NULL)", "bigint(NULL)")
-        return [f"{v4} AS v4", f"{v6} AS v6", f"IF(coalesce({v4}, {v6}) IS NULL, string({value}), NULL) AS value"]
+        scale = dataset.get_address_scale(self.column) if self.is_address else None
+        v4, v6 = (scale.v4, scale.v6) if scale else ("bigint(NULL)", "bigint(NULL)")
+        predicates = find_http_columns(dataset.columns).build_predicates()
+        return select_sql(
+            dataset.frame,
+            *expressions,
+            *(f"{v4} AS v4", f"{v6} AS v6", f"IF(coalesce({v4}, {v6}) IS NULL, string({value}), NULL) AS value"),
+            f"double({weight}) AS rows",
+            f"nanvl({dataset.build_outcome(self.outcome).sql if self.outcome else '0D'}, 0D) AS conversions",
+            *(f"IF({predicate}, {weight}, 0D) AS {name}" for name, predicate in predicates.items()),
+        )
 
 
-@dataclass(frozen=True)
-class EntrySums:
-    rows: float = 0.0
-    amount: float = 0.0
+def sum_by_source(table: SourceTable, predicates: Sequence[str]) -> list[dict[Target, SourceSums]]:
+    """Sum the largest sources' rows by their first match in `predicates`. A last mapping has the unmatched rows."""
+    rows = table.select_rows(f"{_build_pattern_index_sql(predicates)} AS pattern")
+    host_keys = [_build_prefix_key_sql(*prefix) for prefix in HOST_PREFIX_LENGTHS.items()]
+    key = F.expr(f"coalesce({', '.join(host_keys)}, concat('=', value))")
+    sums = _sum_groups(rows, "pattern", *_SOURCE_COLUMNS).withColumn("key", key).where("key IS NOT NULL AND rows > 0")
+    order = F.col("pattern") == len(predicates), F.desc("rows"), F.col("key"), F.col("pattern")
+    result = collect_arrow(sums.drop(*_SOURCE_COLUMNS).orderBy(*order).limit(MAX_SOURCES))
+    matched_count = np.count_nonzero(result["pattern"].to_numpy() < len(predicates))
+    by_pattern: list[dict[Target, SourceSums]] = [{} for _ in range(len(predicates) + 1)]
+    for row in result.slice(0, matched_count + _MAX_UNMATCHED_SOURCES).to_pylist():
+        pattern, source = row.pop("pattern"), _decode_source(row.pop("key"))
+        by_pattern[pattern][source] = SourceSums(**row)
+    return by_pattern
 
 
-@dataclass(frozen=True)
-class TargetSums:
-    by_target: dict[Target, EntrySums]
-    total: EntrySums
-    size_histogram: dict[int, int]  # the number of hosts or values in the table, by `get_size_bin` of their rows
+def measure_source_sizes(table: SourceTable, period_sql: str) -> tuple[SizeDistribution, float]:
+    """Return the rows per source and value of `period_sql`, without mostly rejected sources, and all conversions."""
+    sums = _sum_groups(table.select_rows(f"{period_sql} AS period"), "period", *_SOURCE_COLUMNS)
+    is_mostly_rejected = f"served < {_MAX_SERVED_SHARE} * rows AND rejected >= {_MIN_REJECTED_SHARE} * rows"
+    is_ordinary = f"coalesce(v4, v6, length(value)) IS NOT NULL AND NOT ({is_mostly_rejected})"
+    size_bin = F.expr(f"IF({is_ordinary} AND rows > 0, floor({_SIZE_BINS_PER_DOUBLING} * log2(rows) + 0.5), NULL)")
+    aggregates = F.max("rows").alias("size"), F.count("*").alias("count"), F.sum("conversions").alias("conversions")
+    bins = collect_arrow(sums.groupBy(size_bin.alias("bin")).agg(*aggregates)).sort_by("bin")
+    sizes = bins.drop_null()
+    return SizeDistribution(sizes["size"].to_numpy(), sizes["count"].to_numpy()), sum(bins["conversions"].to_pylist())
 
 
-def count_rows_by_source(
-    frame: DataFrame, column: BlockedColumn, predicates: Sequence[str], weight: str, limit: int
-) -> list[dict[Target, float]]:
-    """Count each predicate's rows by host or value, in one pass. A row counts under its first match.
-
-    Args:
-        frame: The window.
-        column: The column whose hosts or values are counted.
-        predicates: Spark SQL filters; the result has one mapping for each.
-        weight: SQL for a row's weight.
-        limit: The number of counts to return in all, largest first.
-    """
-    index = build_first_match_sql(((predicate, index) for index, predicate in enumerate(predicates)), -1)
-    rows = select_sql(frame, f"{index} AS pattern", *column.build_source_sql(), f"{weight} AS weight")
-    keyed = rows.where("pattern >= 0").selectExpr("pattern", f"{_build_source_key_sql()} AS key", "weight")
-    counts = keyed.groupBy("pattern", "key").agg(F.sum("weight").alias("rows")).where("key IS NOT NULL AND rows > 0")
-    row_counts: list[dict[Target, float]] = [{} for _ in predicates]
-    for row in collect_arrow(counts.orderBy(F.desc("rows"), "key", "pattern").limit(limit)).to_pylist():
-        row_counts[row["pattern"]][_decode_source(row["key"])] = row["rows"]
-    return row_counts
+def sum_by_target(table: SourceTable, targets: Collection[Target]) -> dict[Target, SourceSums]:
+    """Sum the rows that each of `targets` matches. Nested networks are each counted in full."""
+    sums = _sum_groups(_join_targets(_sum_groups(table.select_rows(), *_SOURCE_COLUMNS), targets), "key")
+    by_key = {row.pop("key"): SourceSums(**row) for row in collect_arrow(sums).to_pylist()}
+    return {target: by_key.get(_encode_target(target), SourceSums()) for target in targets}
 
 
-def sum_by_target(
-    frame: DataFrame, column: BlockedColumn, targets: Sequence[Target], weight: str, amount: str = "0"
-) -> TargetSums:
-    """Sum the rows that each target matches, in one pass. Nested networks are each counted in full.
+def find_modes(
+    table: SourceTable, targets: Collection[Target], expressions: Sequence[str | None]
+) -> Mapping[Target, Sequence[Mode]]:
+    """Find each target's mode of each of `expressions` that is not None. A tie goes to the largest value."""
+    by_key = {}
+    if any(expressions):
+        texts = ", ".join(expression or "NULL" for expression in expressions)
+        rows = _join_targets(table.select_rows(f"array({texts}) AS texts"), targets)
+        exploded = rows.selectExpr("key", "rows", "posexplode(texts) AS (index, text)").where("text IS NOT NULL")
+        counts = exploded.groupBy("key", "index", "text").agg(F.sum("rows").alias("rows"))
+        modes = counts.groupBy("key", "index").agg(F.max(F.struct("rows", "text")).alias("mode"))
+        by_key = {(row["key"], row["index"]): Mode(**row["mode"]) for row in collect_arrow(modes).to_pylist()}
+    indexes = range(len(expressions))
+    return {target: [by_key.get((_encode_target(target), index), Mode()) for index in indexes] for target in targets}
 
-    Args:
-        frame: One side of the comparison.
-        column: The column that the targets are matched against.
-        targets: Values and networks.
-        weight: SQL for a row's weight.
-        amount: SQL for a second number to sum.
-    """
-    rows = select_sql(frame, *column.build_source_sql(), f"{weight} AS rows", f"double({amount}) AS amount")
-    sums = F.sum("rows").alias("rows"), F.sum("amount").alias("amount")
-    sources = rows.groupBy("v4", "v6", "value").agg(*sums)
+
+def count_by_minute(dataset: Dataset, minute_sql: str, weight: str | None, predicates: Sequence[str]) -> MinuteCounts:
+    """Count rows by minute, and by their first match in `predicates`. Rows without a time are left out."""
+    rows = select_sql(
+        dataset.frame,
+        f"{minute_sql} AS minute",
+        f"{_build_pattern_index_sql(predicates)} AS pattern",
+        f"double({dataset.build_weight(weight).sql}) AS rows",
+    )
+    counts = rows.dropna().groupBy("minute", "pattern").agg(F.sum("rows"))
+    result = collect_arrow(counts.orderBy(F.desc("minute"), "pattern").limit(_MAX_MINUTES))
+    return MinuteCounts(*(column.to_numpy() for column in result.columns))
+
+
+def _sum_groups(rows: DataFrame, *keys: str) -> DataFrame:
+    return rows.groupBy(*keys).agg(*(F.coalesce(F.sum(name), F.lit(0.0)).alias(name) for name in SourceSums._fields))
+
+
+def _build_pattern_index_sql(predicates: Sequence[str]) -> str:
+    return build_first_match_sql(((predicate, index) for index, predicate in enumerate(predicates)), len(predicates))
+
+
+def _join_targets(rows: DataFrame, targets: Collection[Target]) -> DataFrame:
+    """Return each of `rows` once for each target that covers it, with that target's `key`."""
     prefixes = sorted({(target.version, target.prefixlen) for target in targets if not isinstance(target, str)})
-    size_bin = f"IF(rows > 0 AND coalesce(v4, v6, length(value)) IS NOT NULL, {_SIZE_BIN_SQL}, NULL)"
-    keys = [*(_build_prefix_key_sql(*prefix) for prefix in prefixes), "concat('=', value)", f"'{_TOTAL_KEY}'", size_bin]
-    keyed = sources.selectExpr(f"explode(array({', '.join(keys)})) AS key", "rows", "amount")
-
-    target_keys = {target: _encode_target(target) for target in targets}
-    lookup = from_arrow(
-        frame.sparkSession,
-        pa.table({"key": [*target_keys.values(), _TOTAL_KEY], "selected": [True] * (len(targets) + 1)}),
-    )
-    selected = keyed.join(F.broadcast(lookup), "key", "left").where(f"selected OR key LIKE '{_SIZE_BIN_PREFIX}%'")
-    result = collect_arrow(selected.groupBy("key").agg(*sums, F.count("*").alias("sources"))).to_pylist()
-    by_key = {row["key"]: EntrySums(row["rows"], row["amount"] or 0.0) for row in result}
-    return TargetSums(
-        by_target={target: by_key.get(key, EntrySums()) for target, key in target_keys.items()},
-        total=by_key.get(_TOTAL_KEY, EntrySums()),
-        size_histogram={int(row["key"][1:]): row["sources"] for row in result if row["key"][0] == _SIZE_BIN_PREFIX},
-    )
-
-
-def _build_source_key_sql() -> str:
-    host_keys = ", ".join(_build_prefix_key_sql(*prefix) for prefix in HOST_PREFIX_LENGTHS.items())
-    return f"coalesce({host_keys}, concat('=', value))"
+    keys = ", ".join([*(_build_prefix_key_sql(*prefix) for prefix in prefixes), "concat('=', value)"])
+    lookup = from_arrow(rows.sparkSession, pa.table({"key": list(map(_encode_target, targets))}))
+    return rows.selectExpr("*", f"explode(array({keys})) AS key").join(F.broadcast(lookup), "key")
 
 
 def _build_prefix_key_sql(version: int, length: int) -> str:
@@ -120,6 +171,7 @@ def _build_prefix_key_sql(version: int, length: int) -> str:
 
 
 def _encode_target(target: Target) -> str:
+    """A key is "=VALUE" or "VERSION:LENGTH:HEX_PREFIX"."""
     if isinstance(target, str):
         return f"={target}"
     prefix = int(target.network_address) >> (target.max_prefixlen - target.prefixlen)

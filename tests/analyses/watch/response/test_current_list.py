@@ -39,9 +39,21 @@ def test_entries_of_all_incidents_are_listed_until_each_expires(tmp_path):
     assert read_list(tmp_path) == []
 
 
-def test_gap_in_the_log_does_not_lift_the_block_of_an_open_incident(tmp_path):
-    run_periods(tmp_path, build_period(0, ATTACK), build_period(50, status="missing"), block="ip")
+def test_entry_of_an_open_incident_expires_when_the_log_stops(tmp_path):
+    run_periods(tmp_path, build_period(0, ATTACK), build_period(23, status="missing"), block="ip")
     assert read_list(tmp_path) == [SUBNET]
+    assert "2026-03-02 01:00" in (tmp_path / "exclude-ip.csv").read_text()
+    run_periods(tmp_path, build_period(270 * 24, status="missing"), block="ip")
+    assert read_list(tmp_path) == []
+
+
+def test_stored_entries_pass_the_gate_again(tmp_path):
+    values = ["162.158.88.115/32", "66.249.66.1/32", "10.0.0.5/32", SUBNET]
+    run_periods(tmp_path, build_period(0, ATTACK, listed=values), block="ip")
+    assert read_list(tmp_path) == [SUBNET]
+    assert "Held back: 3 (" in (tmp_path / "index.html").read_text()
+    run_periods(tmp_path, build_period(1), block="ip", block_internal=True)
+    assert read_list(tmp_path) == ["10.0.0.5/32", SUBNET]
 
 
 def test_open_incident_drops_the_addresses_that_it_stopped_using(tmp_path):
@@ -69,6 +81,7 @@ def test_network_replaces_the_hosts_within_it(tmp_path):
         ({}, [OTHER_SUBNET, SUBNET]),
         ({"never_block": "203.0.113.128/25"}, [OTHER_SUBNET, "203.0.113.0/25"]),
         ({"acknowledge": [{"values": {"ip": SUBNET}, "reason": "Load test", "until": "2026-04-01"}]}, [OTHER_SUBNET]),
+        ({"trusted_proxy": "203.0.113.0/24"}, [OTHER_SUBNET]),
         ({"block_limit": 1}, [OTHER_SUBNET]),
         ({"block_ordinary_share": 0.0007}, [OTHER_SUBNET]),
     ],
@@ -93,9 +106,9 @@ def test_accepted_incident_leaves_the_list_until_it_grows(tmp_path):
 def test_service_file_is_kept_current_by_a_run_that_does_not_ask_for_it(tmp_path):
     period = run_periods(tmp_path, build_period(0, ATTACK), block="ip", block_format="nginx")
     for directory in (tmp_path, tmp_path / period.name):
-        assert (directory / "exclude-ip.nginx.conf").read_text() == f"deny {SUBNET};\n"
+        assert f"{SUBNET} 1;" in (directory / "exclude-ip.nginx.conf").read_text()
     run_periods(tmp_path, build_period(30), block="ip")
-    assert (tmp_path / "exclude-ip.nginx.conf").read_text() == ""
+    assert " 1;" not in (tmp_path / "exclude-ip.nginx.conf").read_text()
 
 
 def test_effect_counts_each_entry_and_finds_the_behavior_at_other_addresses(spark, tmp_path):

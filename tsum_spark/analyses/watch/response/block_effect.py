@@ -6,13 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
-from tsum_spark.actions.exclusion_candidates import get_enclosing_targets, get_prefix_lengths
-from tsum_spark.actions.exclusions import MAX_SOURCES
 from tsum_spark.analyses.watch.response.behavior import extract_behavior, has_behavior
 from tsum_spark.analyses.watch.response.current_list import CurrentList
-from tsum_spark.dataset.aggregations.exclusions import BlockedColumn, count_rows_by_source, sum_by_target
+from tsum_spark.dataset.aggregations.exclusions import SourceTable, sum_by_source, sum_by_target
 from tsum_spark.dataset.dataset import Dataset
-from tsum_spark.hierarchy.networks import Target
+from tsum_spark.hierarchy.networks import Target, TargetSet
 from tsum_spark.results.base import round_count
 from tsum_spark.results.blocks import BlockEffect, CauseEffect, EntryEffect
 from tsum_spark.results.period import Period, WatchedCause
@@ -29,24 +27,24 @@ def measure_block_effect(current: CurrentList, period: Period, window: Dataset) 
         period: The period's causes.
         window: The period's rows.
     """
-    targets = [entry.target for entry in current.entries]
-    has_networks = not all(isinstance(target, str) for target in targets)
-    column_ref = window.columns.find(current.column)
-    column = BlockedColumn(column_ref, window.get_address_scale(column_ref.name) if has_networks else None)
-    weight_sql = window.build_weight(period.weight).sql
-    sums = sum_by_target(window.frame, column, targets, weight_sql).by_target
-    entries = [replace(entry.effect, rows_after=round_count(sums[entry.target].rows)) for entry in current.entries]
+    targets = [entry.candidate.target for entry in current.entries]
+    column = window.columns.find(current.column).name
+    table = SourceTable(window, column, not all(isinstance(target, str) for target in targets), period.weight)
+    sums = sum_by_target(table, targets)
+    entries = [
+        replace(entry.effect, value=str(target), rows_after=round_count(sums[target].rows))
+        for entry, target in zip(current.entries, targets, strict=True)
+    ]
 
     causes = _merge_causes(current, entries)
     recurrences = {cause.key: _find_recurrences(cause, period, current.column) for cause in causes}
     unlisted_rows: dict[str, dict[Target, float]] = {}
     if any(recurrences.values()):
-        predicates = [cause.where for cause in period.patterns]
-        row_counts = count_rows_by_source(window.frame, column, predicates, weight_sql, MAX_SOURCES)
-        for cause, counts in zip(period.patterns, row_counts, strict=True):
-            unlisted_rows[cause.id] = _drop_listed_sources(counts, targets)
+        listed, sources = TargetSet(targets), sum_by_source(table, [cause.where for cause in period.patterns])
+        for cause, group in zip(period.patterns, sources, strict=False):
+            unlisted_rows[cause.id] = {source: group[source].rows for source in group if not listed.covers(source)}
     return BlockEffect(
-        column=column_ref.name,
+        column=column,
         causes=tuple(_add_recurrences(cause, recurrences[cause.key], unlisted_rows) for cause in causes),
         entries=tuple(entries),
     )
@@ -79,15 +77,6 @@ def _find_recurrences(blocked: CauseEffect, period: Period, column: str) -> list
         if cause.excess > 0
         and (cause.key == blocked.key or has_behavior(extract_behavior(cause, period, column), blocked.behavior))
     ]
-
-
-def _drop_listed_sources(row_counts: Mapping[Target, float], targets: Sequence[Target]) -> dict[Target, float]:
-    listed, prefix_lengths = set(targets), get_prefix_lengths(targets)
-    return {
-        source: count
-        for source, count in row_counts.items()
-        if listed.isdisjoint(get_enclosing_targets(source, prefix_lengths))
-    }
 
 
 def _add_recurrences(

@@ -5,15 +5,14 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from tsum_spark.actions.exclusion_candidates import NeverBlockList
+from tsum_spark.actions.exclusions.gate import count_held_back
+from tsum_spark.actions.exclusions.protection import Protection
 from tsum_spark.analyses.watch.cause_matching import is_related_cause
 from tsum_spark.analyses.watch.cause_tracking import drop_time_conditions
 from tsum_spark.analyses.watch.history import WatchHistory
-from tsum_spark.analyses.watch.incidents import derive_incidents
 from tsum_spark.analyses.watch.options import WatchOptions
 from tsum_spark.analyses.watch.response.current_list import CurrentList, ListPolicy, build_current_list
 from tsum_spark.analyses.watch.response.view import build_current_list_section
-from tsum_spark.options import format_option
 from tsum_spark.readers import storage
 from tsum_spark.readers.storage import PathOrUri
 from tsum_spark.report.block_formats import build_format_warnings, build_list_files, list_written_formats
@@ -48,8 +47,7 @@ class ListTracker:
                 for record in accepted
             )
 
-        never_block = NeverBlockList(options.read_never_block())
-        policy = ListPolicy(options.block_limit, options.block_ordinary_share, never_block, is_exempt)
+        policy = ListPolicy(options, Protection(options, options.hierarchy_options.proxy_networks), is_exempt)
         listings = self._load_unexpired_periods(entries, time)
         columns = {column.casefold(): column for column in options.block}.values()
         return [build_current_list(column, listings, policy) for column in columns]
@@ -58,24 +56,26 @@ class ListTracker:
         """Replace the files of `lists`, and return their sections of the index page."""
         existing_names = storage.list_directory(self.history_directory)
         stems = build_exclusion_file_names([ExclusionList(column=current.column) for current in lists])
+        proxies = list(map(str, self.options.hierarchy_options.proxy_networks))
         sections = []
         for current, stem in zip(lists, stems, strict=True):
             # A server may still load the file of a format that this run was not asked for.
             formats = list(dict.fromkeys([*self.options.block_format, *list_written_formats(stem, existing_names)]))
-            files = {**build_list_files(stem, current.values, formats), f"{stem}.csv": _format_list_csv(current)}
+            files = {
+                **build_list_files(stem, current.values, formats, proxies),
+                f"{stem}.csv": _format_list_csv(current),
+            }
             for name, text in files.items():
                 storage.write_text(storage.join_path(self.history_directory, name), text)
-            warnings = [*_build_limit_warnings(current), *build_format_warnings(current.values, formats)]
+            warnings = [*count_held_back(current.held_back), *build_format_warnings(current.values, formats)]
             sections.append(build_current_list_section(current, stem, warnings))
         return sections
 
     def _load_unexpired_periods(self, entries: Sequence[IndexEntry], time: datetime) -> list[tuple[Period, datetime]]:
-        """The last list of an open incident does not age, so a gap in the log does not lift a block."""
         ttl = timedelta(hours=self.options.block_ttl_hours)
-        open_directories = {incident.directories[-1] for incident in derive_incidents(entries) if incident.is_open}
         listings, cache = [], {}
         for entry in (entry for entry in entries if entry.status == "spike"):
-            expires = (time if entry.folder in open_directories else parse_iso_time(entry.end)) + ttl
+            expires = parse_iso_time(entry.end) + ttl
             key = entry.folder, entry.version
             if expires > time and (period := self._period_cache.get(key) or self.history.load_spike(entry.folder)):
                 cache[key] = period
@@ -84,16 +84,11 @@ class ListTracker:
         return listings
 
 
-def _build_limit_warnings(current: CurrentList) -> list[str]:
-    limits = f"{format_option('block_limit')} or {format_option('block_ordinary_share')}"
-    return [f"Unexpired entries that are past {limits}: {current.omitted_count:,}."] * bool(current.omitted_count)
-
-
 def _format_list_csv(current: CurrentList) -> str:
-    rows = (
-        [value, entry.effect.listed_at, f"{entry.expires:%Y-%m-%d %H:%M}", entry.excess, cause_keys]
-        for entry in current.entries
-        for cause_keys in [" ".join(cause.key for cause in entry.causes)]
-        for value in entry.values
-    )
-    return format_csv(["value", "listed_at", "expires", "excess", "causes"], rows)
+    fields = "evidence", "rows", "user_agent", "url", "errors", "window_conversions"
+    rows = []
+    for entry in current.entries:
+        listed, cause_keys = entry.candidate.entry, " ".join(cause.key for cause in entry.causes)
+        times = entry.effect.listed_at, f"{entry.expires:%Y-%m-%d %H:%M}"
+        rows.append([listed.value, *times, listed.excess, cause_keys, *(getattr(listed, name) for name in fields)])
+    return format_csv(["value", "listed_at", "expires", "excess", "causes", *fields], rows)
