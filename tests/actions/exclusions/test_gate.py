@@ -100,7 +100,7 @@ def test_an_ipv6_host_is_its_64_and_a_mapped_host_is_its_ipv4_address():
         (build_candidate(sums={"conversions": 2}), "converts"),
         (build_candidate(group_converts=True), "converts"),
         (build_candidate(conversion_share=0.14), "converts"),
-        (build_candidate(sums={"assets": 60}), "loads page assets"),
+        (build_candidate(sums={"assets": 15, "served": 100}), "loads page assets"),
         (build_candidate(sums={"server_errors": 70, "errors": 70}), "retries errors"),
         (build_candidate(sums={"unavailable": 80, "errors": 80}, path=ONE_PATH), "retries errors"),
         (build_candidate(sums={"assets": 4, "errors": 80}, path=ONE_PATH), "retries errors"),
