@@ -38,7 +38,9 @@ class RatioSearchRound(SearchRound):
     def fitted_causes(self) -> list[FittedCause]:
         """In the order in which they were found, so each has only the rows that those before it leave."""
         log_step("Searching for causes")
-        return search_ratio_causes(self.cells, *self.amounts, self.max_causes, self.is_totals) if self.decoders else []
+        row_count = sum(stratum.sample.row_count for stratum in self.pool.strata)
+        row_denominator = None if self.is_totals else sum(side.denominators.sum() for side in self.amounts) / row_count
+        return search_ratio_causes(self.cells, *self.amounts, self.max_causes, row_denominator) if self.decoders else []
 
 
 def prepare_ratio_search(sampled: SampledSides, max_causes: int, is_totals: bool) -> RatioSearchRound:

@@ -19,7 +19,7 @@ _MIN_MERGED_ROW_COUNT = 1000
 def screen_totals(sampled: SampledSides) -> tuple[SampledSides, bool]:
     """Return the samples without the amounts that the metric does not read, and whether the sides hold totals."""
     pool, window = sampled.pool, sampled.sides.window
-    row_count = sum((side.profile or side.head).row_count for side in sampled.sides)
+    row_count = sum(stratum.sample.row_count for stratum in pool.strata)
     if not window.metric.denominator.attribute or len(pool.in_window) < row_count < _MIN_MERGED_ROW_COUNT:
         return sampled, False
     indexes = {feature.sql[0]: index for index, feature in enumerate(sampled.features)}

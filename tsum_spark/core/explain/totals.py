@@ -21,6 +21,7 @@ _MIN_LARGE_MOVE_SHARE = 0.1
 _CHANCE_MARGIN_BITS = 7.0  # as for any other cause
 # Random rows whose keys recur this often would have at least three times as many duplicates as are tolerated.
 _MIN_RECURRENCE, _MAX_DUPLICATE_SHARE, _MIN_ROWS_PER_PERIOD = 0.25, 0.02, 2
+_MIN_SIDE_ROWS = 4  # fewer rows of a log are often distinct and recurring by chance
 _MIN_AMOUNT_VALUES_PER_KEY = 1.25  # an attribute of the key has 1
 
 
@@ -45,7 +46,12 @@ class PeriodRows:
             extended = {name: _combine_codes(keys, columns[name]) for name in unused}
             unused.remove(name := max(unused, key=lambda name: self._compute_recurrence(extended[name])))
             keys = extended[name]
-        if len(keys) < _MIN_ROWS_PER_PERIOD * period_count or self._compute_recurrence(keys) < _MIN_RECURRENCE:
+        is_tiny = min(map(np.count_nonzero, self.side_weights)) < _MIN_SIDE_ROWS
+        if (
+            is_tiny
+            or len(keys) < _MIN_ROWS_PER_PERIOD * period_count
+            or self._compute_recurrence(keys) < _MIN_RECURRENCE
+        ):
             return None
         min_count = _MIN_AMOUNT_VALUES_PER_KEY * _count_distinct(keys)
         return [name for name in unused if _count_distinct(keys, columns[name]) >= min_count]

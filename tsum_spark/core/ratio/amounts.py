@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_by_code
 
 
@@ -32,3 +34,7 @@ class RatioAmounts:
 
     def sum_cells(self, selection: BoolArray | IntArray) -> RatioSums:
         return RatioSums(float(self.numerators[selection].sum()), float(self.denominators[selection].sum()))
+
+    def select_sign(self, sign: int) -> "RatioAmounts":
+        """Keep the magnitudes of the numerators that have `sign`."""
+        return RatioAmounts(np.maximum(sign * self.numerators, 0), self.denominators)

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_by_code
+from tsum_spark.core.arrays import BoolArray, IntArray, sum_by_code
 from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.residual import Residue, Subgroup
 from tsum_spark.core.explain.search import FittedCause, search_causes
 from tsum_spark.core.explain.totals import add_large_moves
 from tsum_spark.core.ratio.amounts import RatioAmounts
 from tsum_spark.core.ratio.decomposition import RatioChange, choose_reference_rate, compute_effects
+from tsum_spark.core.ratio.rate_table import remove_pattern
 from tsum_spark.core.search.axes import AxisGrid
 
 _MIN_EFFECT_SHARE = 0.02  # of the ratio
@@ -28,7 +29,7 @@ class MixSearch:
     cells: CellTable  # weighted by the denominator
     window: RatioAmounts
     baseline: RatioAmounts
-    event_sizes: tuple[FloatArray, FloatArray]  # of the window's numerator and of the baseline's
+    event_sizes: list[float]  # of the window's numerator and of the baseline's
 
     def find_causes(self, unexplained: BoolArray, max_causes: int, is_totals: bool) -> list[FittedCause]:
         """The candidates are the causes of the count search on the denominator, and each grid's largest effect."""
@@ -46,9 +47,7 @@ class MixSearch:
             if best is None or not scores[best]:
                 break
             causes.append(FittedCause(best, traits.pop(best.pattern, {}), residue.estimate_table_excess(best)))
-            residue = replace(
-                residue, unexplained=residue.unexplained & ~self.cells.match_pattern(best.pattern, residue.unexplained)
-            )
+            residue = remove_pattern(residue, best.pattern)
         return causes
 
     def _select_grid_cells(self, residue: Residue) -> list[Subgroup]:
@@ -84,11 +83,11 @@ class MixSearch:
         return contribution * (1 + bonus + _FITTED_BONUS * is_fitted)
 
     def _has_distinct_rate(self, group: Subgroup, inside: RatioChange, outside: RatioChange) -> bool:
-        for segment, others, event_sizes in zip(inside, outside, self.event_sizes, strict=True):
+        for segment, others, event_size in zip(inside, outside, self.event_sizes, strict=True):
             if segment.rate is None or others.rate is None:
                 continue
             mean_rate = (abs(segment.numerator) + abs(others.numerator)) / (segment.denominator + others.denominator)
-            variance = float(np.median(event_sizes)) * mean_rate * (1 / segment.denominator + 1 / others.denominator)
+            variance = event_size * mean_rate * (1 / segment.denominator + 1 / others.denominator)
             if abs(segment.rate - others.rate) > _MIN_RATE_DIFFERENCE_SIGMAS * math.sqrt(abs(variance)):
                 return True
         return False

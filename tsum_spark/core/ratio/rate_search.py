@@ -14,34 +14,56 @@ from tsum_spark.core.ratio.rate_fitting import RateScorer
 from tsum_spark.core.ratio.rate_table import RateTable
 from tsum_spark.core.search.fitting import fit_pattern, generate_parts
 
-_MAX_SWEEPS = 4
-_MAX_FAILED_FITS = 4
-_MIN_SEED_NET_GAIN_BITS = -6.0
-_MIN_REFERENCE_PART_SHARE = 0.1  # of the denominator, for a part of the table to show the common lift
-_MIN_REFERENCE_PART_EXPECTED_SHARE = 0.01
-# A mild lift may be the drift of the whole table, or of a column with too few other values to measure it.
-_MAX_MILD_LIFT, _MILD_LIFT_MARGIN_BITS = 1.5, 5.0
-_NEARLY_ALL_SHARE = 0.8  # of the denominator
-_MIN_MINORITY_GAIN_SHARE = 0.9  # of the gain of all rows, for a group with under half of the denominator
-_EXACT_REFERENCE_EVENTS = 1e9
-_NO_ROWS = np.zeros(0, np.intp)
+_MAX_FAILED_FITS = 4  # a budget of work: seeds come strongest first, so the next would most likely fail too
+_MIN_SEED_SCORE_BITS = -6.0  # fitting can recover about the description of one term
+_MIN_PART_SHARE = 0.1  # of the denominator: a part whose lift is more than noise
+_MIN_PART_EXPECTED_SHARE = 0.01
+_MIN_MINORITY_GAIN_SHARE = 0.9  # of the gain of all rows: the same share of the excess as a trait has, or more
+_EXACT_REFERENCE_EVENTS = 1e9  # any number so large that the reference has no sampling error
 
 
-def search_rate_causes(table: RateTable, max_causes: int) -> list[FittedCause]:
-    """Return the rises and falls in the order in which they were found."""
-    causes: list[FittedCause] = []
-    for sweep in range(_MAX_SWEEPS):
-        table = table.estimate_noise(_NO_ROWS)
-        table, new_causes = _fit_seeds(table, _find_seeds(table, thorough=sweep > 0), max_causes - len(causes))
-        causes += new_causes
-        if (sweep and not new_causes) or len(causes) >= max_causes or not min(table.residue.totals):
-            break
-    return causes
+def search_rate_causes(table: RateTable, max_causes: int) -> tuple[list[FittedCause], RateTable]:
+    """Return the rises and falls in the order in which they were found, and the table that they leave."""
+    table, causes, failure_count = table.estimate_noise(np.zeros(0, np.intp)), list[FittedCause](), 0
+    table, queue = _find_seeds(table)
+    while queue and len(causes) < max_causes and failure_count < _MAX_FAILED_FITS:
+        seed = queue.pop()
+        scorer = RateScorer(table.estimate_noise(seed.rows), _get_sign(table, seed))
+        group = fit_pattern(scorer, scorer.select_group(seed.pattern, seed.rows))
+        tested = table.estimate_noise(group.rows)
+        group = tested.select_group(group.pattern, group.rows)
+        if _is_cause(tested, group, scorer.sign):
+            causes.append(FittedCause(group, tested.residue.find_traits(group), group.excess))
+            table, queue = _find_seeds(tested.remove_pattern(group.pattern))
+        else:
+            failure_count += 1
+            is_inside = table.residue.cells.match_pattern(group.pattern, table.residue.unexplained)
+            queue = [other for other in queue if not is_inside[other.rows].all()]
+    return causes, table
+
+
+def _find_seeds(table: RateTable) -> tuple[RateTable, list[Subgroup]]:
+    """Return the table that the promising seeds stand out in, and those seeds with the strongest last.
+
+    Rates are presumed unchanged, unless a change in all of the cells explains more than any seed does.
+    """
+    if not min(table.residue.totals):
+        return table, []
+    table = replace(table, common_lift=1.0, overdispersion=1.0)  # its estimate may include the effect of a cause
+    everything, axes = table.select_group(()), range(len(table.all_cells.axes))
+    # The count search's seeds stand out from the overall lift, which a cause with most of the events sets.
+    seeds = [part for sign in (1, -1) for part in generate_parts(RateScorer(table, sign), everything, everything, axes)]
+    seeds += [table.select_group(seed.pattern, seed.rows) for seed in find_seeds(table.residue, thorough=True)]
+    seeds = list({seed.pattern: seed for seed in seeds if len(seed.rows)}.values())
+    if _compute_score(table, everything) > max([0, *(_compute_score(table, seed) for seed in seeds)]):
+        table = replace(table, common_lift=_estimate_common_lift(table))
+    scores = {seed: _compute_score(table, seed) for seed in seeds}
+    return table, sorted((seed for seed in seeds if scores[seed] > _MIN_SEED_SCORE_BITS), key=scores.__getitem__)
 
 
 def _estimate_common_lift(table: RateTable) -> float:
     """Return the change that every large part of the table shares. The overall lift would include the causes'."""
-    cells, lifts = table.cells, []
+    cells, lifts = table.residue.cells, []
     for grid in cells.grids:
         shares = cells.shares[grid.index]
         parts = [
@@ -50,41 +72,9 @@ def _estimate_common_lift(table: RateTable) -> float:
         ]
         parts.append(shares if grid.starts is None else np.add.reduceat(shares, grid.starts[:-1]))
         observed, expected, shares = (np.append(sums, sums.sum() - sums) for sums in parts)
-        is_large = (shares > _MIN_REFERENCE_PART_SHARE) & (
-            expected > _MIN_REFERENCE_PART_EXPECTED_SHARE * parts[1].sum()
-        )
+        is_large = (shares > _MIN_PART_SHARE) & (expected > _MIN_PART_EXPECTED_SHARE * parts[1].sum())
         lifts += (observed[is_large] / expected[is_large]).tolist()
     return float(np.clip(1.0, min(lifts), max(lifts))) if any(lifts) else 1.0
-
-
-def _find_seeds(table: RateTable, thorough: bool) -> list[Subgroup]:
-    """Add the best single terms to the count search's seeds, which stand out from the overall lift instead."""
-    everything, axes = table.select_group(()), list(range(len(table.cells.axes)))
-    seeds = [part for sign in (1, -1) for part in generate_parts(RateScorer(table, sign), everything, everything, axes)]
-    return seeds + find_seeds(table.residue, thorough)
-
-
-def _fit_seeds(table: RateTable, seeds: list[Subgroup], max_causes: int) -> tuple[RateTable, list[FittedCause]]:
-    """Fit the seeds, the strongest first. Each cause takes its rows, and with them the seeds that only echoed it."""
-    causes: list[FittedCause] = []
-    failure_count = 0
-    table, queue = _prioritize_seeds(table, seeds)
-    while queue and len(causes) < max_causes and failure_count < _MAX_FAILED_FITS:
-        seed = queue.pop()
-        sign = _get_sign(table, seed)
-        group = fit_pattern(
-            RateScorer(noisy := table.estimate_noise(seed.rows), sign), noisy.select_group(seed.pattern, seed.rows)
-        )
-        tested = table.estimate_noise(group.rows)
-        group = tested.select_group(group.pattern, group.rows)
-        if not _is_cause(tested, group, sign):
-            failure_count += 1
-            is_inside = table.cells.match_pattern(group.pattern, table.residue.unexplained)
-            queue = [other for other in queue if not is_inside[other.rows].all()]
-            continue
-        causes.append(FittedCause(group, tested.residue.find_traits(group), group.excess))
-        table, queue = _prioritize_seeds(tested.remove_pattern(group.pattern), seeds)
-    return table, causes
 
 
 def _is_cause(table: RateTable, group: Subgroup, sign: int) -> bool:
@@ -94,38 +84,17 @@ def _is_cause(table: RateTable, group: Subgroup, sign: int) -> bool:
     """
     if not len(group.rows) or group.reference.sign != sign or sign * (group.inside.window - group.inside.baseline) <= 0:
         return False
-    margin_bits = table.residue.compute_margin_bits(group)
-    lift = group.inside.compute_smoothed_rate(group.unit) / table.common_lift
-    if lift**sign < _MAX_MILD_LIFT:
-        return margin_bits > _MILD_LIFT_MARGIN_BITS
-    if margin_bits > 0:
+    if table.residue.compute_margin_bits(group) > 0:
         return True
-    everything = table.select_group(())
+    is_minority = math.prod(map(table.all_cells.compute_term_share, group.pattern)) < 0.5
+    overall_gain = table.compute_gain(table.select_group(()), sign, group.unit)
+    if table.compute_gain(group, sign, group.unit) <= overall_gain * (_MIN_MINORITY_GAIN_SHARE if is_minority else 1):
+        return False
     unchanged = SideSums(table.common_lift * _EXACT_REFERENCE_EVENTS * group.unit, _EXACT_REFERENCE_EVENTS * group.unit)
-    share = math.prod(map(table.cells.compute_term_share, group.pattern))
-    # Nearly all of the traffic is hard to tell from all of it, so it has to pay for its description too.
-    gain = _compute_net_gain(table, group) if share > _NEARLY_ALL_SHARE else table.compute_gain(group, sign, group.unit)
-    min_gain = table.compute_gain(everything, sign, group.unit) * (_MIN_MINORITY_GAIN_SHARE if share < 0.5 else 1)
-    return gain > min_gain and table.residue.compute_margin_bits(replace(group, outside=unchanged)) > 0
+    return table.residue.compute_margin_bits(replace(group, outside=unchanged)) > 0
 
 
-def _prioritize_seeds(table: RateTable, seeds: list[Subgroup]) -> tuple[RateTable, list[Subgroup]]:
-    """Return the promising seeds on the unexplained cells, the strongest last, and the table that they stand out in.
-
-    Rates are presumed unchanged, unless a change in all of the cells explains more than any seed does.
-    """
-    table = replace(table, common_lift=1.0, overdispersion=1.0)  # its estimate may include the effect of a cause
-    groups = [table.select_group(seed.pattern, seed.rows) for seed in {seed.pattern: seed for seed in seeds}.values()]
-    groups = [group for group in groups if len(group.rows)]
-    net_gains = {group: _compute_net_gain(table, group) for group in groups}
-    if groups and _compute_net_gain(table, table.select_group(())) > max(0, *net_gains.values()):
-        table = replace(table, common_lift=_estimate_common_lift(table))
-        net_gains = {group: _compute_net_gain(table, group) for group in groups}
-    promising = (group for group in groups if net_gains[group] > _MIN_SEED_NET_GAIN_BITS)
-    return table, sorted(promising, key=net_gains.__getitem__)
-
-
-def _compute_net_gain(table: RateTable, group: Subgroup) -> float:
+def _compute_score(table: RateTable, group: Subgroup) -> float:
     return RateScorer(table, _get_sign(table, group)).compute_score(group, group, group)
 
 

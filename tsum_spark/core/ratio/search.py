@@ -2,17 +2,15 @@
 
 import numpy as np
 
-from tsum_spark.core.arrays import sum_by_code
 from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.search import FittedCause
 from tsum_spark.core.ratio.amounts import RatioAmounts
-from tsum_spark.core.ratio.clustering import Visitors
 from tsum_spark.core.ratio.mix_search import MixSearch
 from tsum_spark.core.ratio.rate_search import search_rate_causes
 from tsum_spark.core.ratio.rate_table import build_rate_table
-from tsum_spark.core.ratio.standardization import standardize_sides
+from tsum_spark.core.ratio.standardization import EventModel, standardize_sides
 from tsum_spark.core.visitors.identification import find_visitor_column
-from tsum_spark.core.visitors.weight_units import infer_event_weight
+from tsum_spark.core.visitors.weight_units import find_quantum
 
 _CONTINUOUS_QUANTUM_SHARE = 1e-5  # as for a sum; the cells' scatter then gives the event size
 
@@ -32,24 +30,20 @@ def search_ratio_causes(
     window, baseline = (side.sum_by_cell(cells.cell_index_by_row) for side in (window, baseline))
     if not (window.numerators.any() or baseline.numerators.any()):
         return []
-    visitors = None
-    if column := find_visitor_column(cells.axes, window.denominators, baseline.denominators):
-        visitors = Visitors(column.codes, sum_by_code(column.codes, window.denominators) == 0)
-    min_event_size = _estimate_min_event_size(window, baseline, mean_row_denominator)
-    standardized = standardize_sides(cells.grids, visitors, window, baseline, min_event_size)
-    causes = search_rate_causes(build_rate_table(cells, *standardized, visitors is None), max_causes)
-    unexplained = np.ones(len(cells), bool)
-    for cause in causes:
-        unexplained = unexplained & ~cells.match_pattern(cause.group.pattern, unexplained)
-    mix_search = MixSearch(cells, window, baseline, (standardized[0].event_sizes, standardized[1].event_sizes))
-    return causes + mix_search.find_causes(unexplained, max_causes - len(causes), mean_row_denominator is None)
+    column = find_visitor_column(cells.axes, window.denominators, baseline.denominators)
+    events = EventModel(_estimate_min_event_size(window, baseline, mean_row_denominator), column and column.codes)
+    sides = standardize_sides(cells.grids, events, window, baseline)
+    causes, table = search_rate_causes(build_rate_table(cells, sides[0], sides[1], column is not None), max_causes)
+    mix_search = MixSearch(cells, window, baseline, [float(np.median(side.event_sizes)) for side in sides])
+    return causes + mix_search.find_causes(table.unexplained, max_causes - len(causes), mean_row_denominator is None)
 
 
 def _estimate_min_event_size(window: RatioAmounts, baseline: RatioAmounts, mean_row_denominator: float | None) -> float:
     """Return the amounts' quantum or, in a log, the size that they have if a cell's rows share its amount equally."""
     amounts = np.abs(np.append(window.numerators, baseline.numerators))
-    events = [side[side > 0] for side in np.split(amounts, 2)]
-    quantum = infer_event_weight(*events, np.count_nonzero(amounts)) or _CONTINUOUS_QUANTUM_SHARE * float(amounts.max())
-    row_counts = np.append(window.denominators, baseline.denominators) / (mean_row_denominator or 1)
-    row_size = float(amounts @ (amounts / np.maximum(row_counts, 1)) / amounts.sum())
-    return quantum if mean_row_denominator is None else max(quantum, row_size)
+    # Round counts, such as 100 and 250, are still counts of single events.
+    quantum = min(find_quantum(amounts[amounts > 0]) or _CONTINUOUS_QUANTUM_SHARE * float(amounts.max()), 1)
+    if mean_row_denominator is None:
+        return quantum
+    row_counts = np.append(window.denominators, baseline.denominators) / mean_row_denominator
+    return max(quantum, float(amounts @ (amounts / np.maximum(row_counts, 1)) / amounts.sum()))

@@ -1,22 +1,21 @@
 """The numerator that each cell would have at the baseline's rates, so that a shift in the mix is no change of rate."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code
 from tsum_spark.core.ratio.amounts import RatioAmounts
-from tsum_spark.core.ratio.clustering import Visitors
 from tsum_spark.core.search.axes import AxisGrid
 
-_BACKFITTING_PASSES = 2
-_HETEROGENEITY_SIGMAS = 2.0
+_BACKFITTING_PASSES = 2  # the first gives a correlated column's effect to whichever is fitted first
+_HETEROGENEITY_SIGMAS = 2.0  # a column whose values share one rate gets factors in about one table of 40
 _MAX_RATE_VARIANCE = 1.0  # relative, so that a value without events is expected to have one at most
 _EPSILON = 1e-300
 
 
-@dataclass(frozen=True)
-class StandardizedSide:
+class StandardizedSide(NamedTuple):
     """For each cell. None of the amounts is negative."""
 
     observed: FloatArray
@@ -24,64 +23,56 @@ class StandardizedSide:
     event_sizes: FloatArray  # the variance of `observed` over its mean
 
 
+@dataclass(frozen=True)
+class EventModel:
+    """How much of a numerator is one independent event: a purchase's amount, or all clicks of a flagged visitor."""
+
+    min_size: float
+    visitors: IntArray | None  # each cell's
+
+    def estimate_sizes(self, observed: FloatArray, expected: FloatArray) -> FloatArray:
+        """However far one visitor is from what is expected of it, it counts as about one event."""
+        if self.visitors is None:
+            return np.full(len(observed), self.min_size)
+        cell_size = np.square(observed - expected).sum() / max(observed.sum(), expected.sum(), _EPSILON)
+        observed, expected = (sum_by_code(self.visitors, amounts) for amounts in (observed, expected))
+        visitor_sizes = np.square(observed - expected) / (observed + expected + _EPSILON)
+        sizes: FloatArray = np.maximum(cell_size, visitor_sizes)[self.visitors]
+        return sizes
+
+
 def standardize_sides(
-    grids: tuple[AxisGrid, ...],
-    visitors: Visitors | None,
-    window: RatioAmounts,
-    baseline: RatioAmounts,
-    min_event_size: float,
-) -> tuple[StandardizedSide, StandardizedSide]:
+    grids: tuple[AxisGrid, ...], events: EventModel, window: RatioAmounts, baseline: RatioAmounts
+) -> list[StandardizedSide]:
     """Model the baseline's rates, and apply them to the denominators of the window and of the baseline."""
-    sides = window, baseline
-    positives, negatives = ([np.maximum(sign * side.numerators, 0) for side in sides] for sign in (1, -1))
     positive_rates, negative_rates = (
-        _fit_rates(
-            grids,
-            visitors,
-            *(replace(side, numerators=part) for side, part in zip(sides, parts, strict=True)),
-            min_event_size,
-        )
-        for parts in (positives, negatives)
+        _fit_rates(grids, events, window.select_sign(sign), baseline.select_sign(sign)) for sign in (1, -1)
     )
-    # A negative amount that is observed counts as a positive one that was expected, which keeps their difference.
-    observed = [part + negative_rates * side.denominators for part, side in zip(positives, sides, strict=True)]
-    expected = [part + positive_rates * side.denominators for part, side in zip(negatives, sides, strict=True)]
-    if visitors is None:
-        sizes = [np.full(len(positive_rates), min_event_size)] * 2
-    else:
-        variance = visitors.estimate_rate_variance(observed[1], expected[1])
-        sizes = [visitors.estimate_event_sizes(variance, *amounts) for amounts in zip(observed, expected, strict=True)]
-    return StandardizedSide(observed[0], expected[0], sizes[0]), StandardizedSide(observed[1], expected[1], sizes[1])
+    sides = []
+    for side in (window, baseline):
+        # A negative amount that is observed counts as a positive one that was expected, which keeps their difference.
+        observed = side.select_sign(1).numerators + negative_rates * side.denominators
+        expected = side.select_sign(-1).numerators + positive_rates * side.denominators
+        sides.append(StandardizedSide(observed, expected, events.estimate_sizes(observed, expected)))
+    return sides
 
 
 def _fit_rates(
-    grids: tuple[AxisGrid, ...],
-    visitors: Visitors | None,
-    window: RatioAmounts,
-    baseline: RatioAmounts,
-    min_event_size: float,
+    grids: tuple[AxisGrid, ...], events: EventModel, window: RatioAmounts, baseline: RatioAmounts
 ) -> FloatArray:
-    """Fit a product of factors, one for each grid and one for the cell itself, each shrunk by empirical Bayes."""
+    """Fit a product of factors, one for each grid, each shrunk by empirical Bayes."""
     numerators, denominators = baseline.numerators, baseline.denominators
     if not numerators.any():
         # Half of the window's smallest event stands in for none, so that every lift is finite.
-        events = window.numerators[window.numerators > 0]
-        return np.full(len(numerators), events.min() / 2 / denominators.sum() if len(events) else 0.0)
+        amounts = window.numerators[window.numerators > 0]
+        return np.full(len(numerators), amounts.min() / 2 / denominators.sum() if len(amounts) else 0.0)
     rates = np.full(len(numerators), numerators.sum() / denominators.sum())
-    partitions = [grid.codes for grid in sorted(grids, key=lambda grid: grid.size)]
-    # A factor for a value that the window lacks would only hide the variance between visitors.
-    is_shared = [sum_by_code(codes, window.denominators) > 0 for codes in partitions]
     for _ in range(_BACKFITTING_PASSES):
-        if visitors is None:
-            event_sizes = np.full(len(rates), min_event_size)
-        else:
-            variance = visitors.estimate_rate_variance(numerators, rates * denominators)
-            event_sizes = visitors.estimate_event_sizes(variance, numerators, rates * denominators)
-        for codes, shared in zip(partitions, is_shared, strict=True):
-            factors = _estimate_factors(codes, numerators, rates * denominators, event_sizes)
-            rates = rates * np.where(shared, factors, 1)[codes]
-    if visitors is None:
-        rates = rates * _estimate_factors(np.arange(len(rates)), numerators, rates * denominators, event_sizes)
+        event_sizes = events.estimate_sizes(numerators, rates * denominators)
+        for grid in sorted(grids, key=lambda grid: grid.size):
+            factors = _estimate_factors(grid.codes, numerators, rates * denominators, event_sizes)
+            # A factor for a value that the window lacks would only hide the variance between visitors.
+            rates = rates * np.where(sum_by_code(grid.codes, window.denominators) > 0, factors, 1)[grid.codes]
     return rates
 
 
