@@ -86,6 +86,6 @@ def test_no_cell_is_a_formula_and_numbers_stay_numbers():
 
 def test_block_formats_are_exported_for_addresses_and_removed_with_their_result(case, tmp_path):
     case.result.with_evidence(*case.frames, report=False, block="ip", block_format="nginx").export(tmp_path)
-    assert (tmp_path / "exclude-ip.nginx.conf").read_text() == "deny 203.0.113.0/24;\n"
+    assert "203.0.113.0/24 1;" in (tmp_path / "exclude-ip.nginx.conf").read_text()
     case.full.export(tmp_path)
     assert not (tmp_path / "exclude-ip.nginx.conf").exists()

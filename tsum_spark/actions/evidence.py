@@ -242,7 +242,10 @@ def _estimate_expected_timelines(
     query = EvidenceQuery(
         baseline.frame, [cause.baseline_where for cause in result.patterns[:MAX_EVIDENCE_PATTERNS]], weight.sql, {}
     )
-    extent = measure_time_extents(baseline, {time: scale}).get(time)
+    # A window of a day or more is always folded by whole days, which spares a pass.
+    extent = (
+        measure_time_extents(baseline, {time: scale}).get(time) if bins.end - bins.start < SECONDS_PER_DAY else None
+    )
     fold = compute_fold_seconds(bins, extent.first, extent.last) if extent else compute_fold_seconds(bins, 0, 0)
     earlier = aggregate_timelines(query, f"pmod({seconds} - {bins.start}L, {fold}L)", bins).rows
     # The rest sets the scale, as it does for `expected`, so that a spike does not raise its own baseline.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from tsum_spark.report.block_formats import build_list_files
+from tsum_spark.report.block_formats import build_exclusion_files
 from tsum_spark.report.formatting import escape_control_characters, format_count, format_pattern
 from tsum_spark.report.spreadsheet import format_csv
 from tsum_spark.results.base import Result
@@ -36,8 +36,7 @@ def build_export_files(result: Result) -> dict[str, str]:
     if result.evidence and result.evidence.costs:
         files[COSTS_FILE] = format_costs_csv(result.evidence.costs)
     for name, exclusions in zip(build_exclusion_file_names(result.exclusions), result.exclusions, strict=True):
-        files |= build_list_files(name, [entry.value for entry in exclusions.entries], exclusions.formats)
-        files[f"{name}.csv"] = format_exclusions_csv(exclusions)
+        files |= build_exclusion_files(name, exclusions)
     return files
 
 
@@ -92,14 +91,3 @@ def format_patterns_csv(patterns: Sequence[Pattern], pattern_evidence: Sequence[
         rows.append({"id": pattern.id, "pattern": format_pattern(pattern.conditions)} | cells | evidence_cells)
     header = list(dict.fromkeys(name for row in rows for name in row)) or ["id", "pattern", "where", "rows"]
     return format_csv(header, ([row.get(name) for name in header] for row in rows))
-
-
-def format_exclusions_csv(exclusions: ExclusionList) -> str:
-    header = ["value", "block", "excess", "rows", "ordinary_rows", "conversions", "earlier_hours", "patterns", "note"]
-    rows: list[list[object]] = []
-    for entry in (*exclusions.entries, *exclusions.held_back):
-        cells = [entry.excess, entry.rows, entry.ordinary_rows, entry.conversions, exclusions.earlier_hours]
-        rows.append(
-            [entry.value, "no" if entry.held_back else "yes", *cells, " ".join(entry.patterns), entry.held_back]
-        )
-    return format_csv(header, rows or [[*[None] * (len(header) - 1), " ".join(exclusions.notes)]])

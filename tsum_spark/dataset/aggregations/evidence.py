@@ -23,9 +23,11 @@ from tsum_spark.spark.precomputed import select_sql
 from tsum_spark.spark.session import collect_arrow
 from tsum_spark.spark.sql import to_sql_literal
 
-EXAMPLES_PER_GROUP = 3
 ALL_ROWS_GROUP = -1
 
+# A group's examples are the rows whose hash is least under each XOR mask. Each mask puts another quarter first.
+_EXAMPLE_MASKS = (0, -1, 1 << 62)
+_DECIMAL_COST_SQL = "try_cast(cost AS DECIMAL(28, 8))"
 _MAX_CELL_CHARS = 200
 _GROUP_COLUMNS = ("pattern_group", "anomaly_group")
 
@@ -96,13 +98,12 @@ def aggregate_group_statistics(query: EvidenceQuery) -> dict[int, GroupStatistic
         f"{query.cost or '0D'} AS cost",
         *(f"{query.seconds[name]} AS {alias}" for name, alias in aliases.items()),
     ]
-    salts = range(EXAMPLES_PER_GROUP)
     # Merging each address's rows first leaves few to copy into each of their groups.
     by_address = [
-        # A sum of decimals is the same in any order.
-        "sum(try_cast(cost AS DECIMAL(28, 8))) AS cost",
-        "count(cost) - count(try_cast(cost AS DECIMAL(28, 8))) AS invalid_costs",
-        *(f"min_by(row_hash, xxhash64(row_hash, {salt})) AS hash{salt}" for salt in salts),
+        # A sum of decimals is the same in any order, but slow even over a constant.
+        f"{f'sum({_DECIMAL_COST_SQL})' if query.cost else '0'} AS cost",
+        f"{f'count(cost) - count({_DECIMAL_COST_SQL})' if query.cost else '0'} AS invalid_costs",
+        *(f"min(row_hash ^ {mask}L) AS hash{index}" for index, mask in enumerate(_EXAMPLE_MASKS)),
         *(f"{name}({alias}) AS {name}_{alias}" for alias in aliases.values() for name in ("count", "min", "max")),
         *(
             f"{name}(pmod({alias}, {SECONDS_PER_DAY})) AS {name}_clock_{alias}"
@@ -111,7 +112,7 @@ def aggregate_group_statistics(query: EvidenceQuery) -> dict[int, GroupStatistic
         ),
     ]
     merged = query.select_with_groups(expressions).groupBy(*_GROUP_COLUMNS, "address").agg(*map(F.expr, by_address))
-    example_hashes = (f"min_by(hash{salt}, xxhash64(hash{salt}, {salt}))" for salt in salts)
+    example_hashes = (f"min(hash{index}) ^ {mask}L" for index, mask in enumerate(_EXAMPLE_MASKS))
     aggregates = [
         "count(DISTINCT address) AS addresses" if query.address else "0 AS addresses",
         "double(sum(cost)) AS cost",
@@ -150,7 +151,7 @@ def aggregate_timelines(
             if cell["example"]:
                 examples.setdefault(group, set()).add(cell["example"])
     parsed = {
-        group: list(map(_parse_example_row, sorted(rows)[:EXAMPLES_PER_GROUP])) for group, rows in examples.items()
+        group: list(map(_parse_example_row, sorted(rows)[: len(_EXAMPLE_MASKS)])) for group, rows in examples.items()
     }
     return GroupTimelines(counts[: query.anomaly_groups.start], counts[query.anomaly_groups.start :], parsed)
 
@@ -191,10 +192,9 @@ def aggregate_value_costs(
 
 
 def _build_cost_sum_sql(condition: str) -> str:
-    """Null if a cell that it needs is not a number. A sum of decimals is the same in any order."""
-    decimal = "try_cast(cost AS DECIMAL(28, 8))"
-    is_valid = f"count_if({condition} AND cost IS NOT NULL AND {decimal} IS NULL) = 0"
-    return f"IF({is_valid}, double(coalesce(sum(IF({condition}, {decimal}, NULL)), 0)), NULL)"
+    """Null if a cell that it needs is not a number."""
+    is_valid = f"count_if({condition} AND cost IS NOT NULL AND {_DECIMAL_COST_SQL} IS NULL) = 0"
+    return f"IF({is_valid}, double(coalesce(sum(IF({condition}, {_DECIMAL_COST_SQL}, NULL)), 0)), NULL)"
 
 
 def _parse_group_statistics(row: Mapping[str, Any], aliases: Mapping[str, str]) -> GroupStatistics:
