@@ -113,7 +113,7 @@ class Dataset:
         """`weight` and `outcome` name columns. `numerator` and `denominator` may also be Spark SQL expressions."""
         weight_amount = self.build_weight(weight, self._format_role("weight"))
         if numerator is not None:
-            weight_amount = weight_amount.require_non_negative()
+            weight_amount = weight_amount.require_non_negative(allow_empty=True)
         return Metric(
             weight_amount,
             None if outcome is None else self.build_outcome(outcome),

@@ -21,7 +21,7 @@ class ValueFormatOptions(JobOptions):
         None, description="'.' or ',', where the data is ambiguous"
     )
     trusted_proxy: Annotated[Names, FlagSpec("CIDR", "repeats")] = Field(
-        (), description="proxies to skip in an X-Forwarded-For chain besides internal addresses, and never to block"
+        (), description="CIDRs or CDN names, such as cloudflare, to skip in an X-Forwarded-For chain and never to block"
     )
 
     def build_hierarchy_options(self, result: Result) -> HierarchyOptions:

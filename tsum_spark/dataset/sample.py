@@ -14,7 +14,10 @@ from tsum_spark.spark.precomputed import select_sql
 from tsum_spark.spark.session import collect_arrow
 from tsum_spark.spark.sql import to_sql_literal
 
-_MAX_BYTES = 64 << 20
+_MAX_BYTES = 64 << 20  # a sixteenth of Spark's default driver heap
+# Rows with one key pass the first stage together. At 4, a group of them still has a quarter of its rows sampled at
+# most, where one stage would keep all or none.
+_KEY_OVERSAMPLING = 4
 _MIN_CANDIDATE_REDUCTION = 4  # with fewer rows for each that is kept, caching them costs more than a second scan
 _MAX_MEAN_COPIES = 1.5  # above it, equal rows are merged before the final thinning
 
@@ -122,13 +125,17 @@ class _Rows:
 
 
 def _thin_by_row_hash(rows: _Rows, profile: Profile, stride: float, seed: int) -> _Rows:
-    stride_sql = _format_stride(
-        stride / profile.mean_copies if _has_many_copies(profile) else stride, profile.max_weight
-    )
-    if profile.heavy_buckets:
-        is_heavy = f"({profile.row_hash_sql} & {ROW_BUCKETS - 1}) IN ({', '.join(map(str, profile.heavy_buckets))})"
-        stride_sql = f"IF({is_heavy}, 0, {stride_sql})"
-    return rows.thin(_build_uniform_sql(profile.row_hash_sql, f"first {seed}"), stride_sql)
+    """Thin by the key's hash first, so that the other columns are read of few rows. Heavy keys keep all their rows."""
+    is_heavy = f"({profile.key_hash_sql} & {ROW_BUCKETS - 1}) IN ({', '.join(map(str, profile.heavy_buckets))})"
+    stages = {f"first {seed}": (profile.row_hash_sql, profile.mean_copies if _has_many_copies(profile) else 1)}
+    if profile.has_partial_key:
+        oversampling = _KEY_OVERSAMPLING * profile.row_count / profile.distinct_key_count
+        stages = {f"key {seed}": (profile.key_hash_sql, oversampling), **stages}
+    for salt, (hash_sql, oversampling) in stages.items():
+        stride_sql = _format_stride(stride / oversampling, profile.max_weight)
+        stride_sql = f"IF({is_heavy}, 0, {stride_sql})" if profile.heavy_buckets else stride_sql
+        rows = rows.thin(_build_uniform_sql(hash_sql, salt), stride_sql)
+    return rows
 
 
 def _has_many_copies(profile: Profile) -> bool:

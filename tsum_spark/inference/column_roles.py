@@ -16,6 +16,7 @@ _TIMING_NAME_WORDS = {
     *("seconds", "secs", "ms", "millis", "micros"),
 }
 _MEASUREMENT_NAME_WORDS = _SIZE_NAME_WORDS | _TIMING_NAME_WORDS
+_TIME_NAME_WORDS = {"timestamp", "datetime", "ts", "at"}
 _CODE_NAME_WORDS = {"id", "code", "zone", "type"}
 # With only these words in its name, a column of few values holds categories, such as a page size or a video length.
 _AMBIGUOUS_NAME_WORDS = {"size", "length", "len", "time"}
@@ -31,6 +32,12 @@ _MIN_TIMING_VALUES = 200  # with fewer, that ratio is too noisy
 def is_visitor_name(column_name: str) -> bool:
     """Return whether a column of this name, such as `ip` or `userId`, identifies visitors."""
     return _VISITOR_NAME_REGEX.fullmatch(" ".join(_split_name(column_name))) is not None
+
+
+def is_varied_name(column_name: str) -> bool:
+    """Return whether a column of this name is likely to have many values: a time, a visitor or a measurement."""
+    words = _split_name(column_name)
+    return is_visitor_name(column_name) or not {*_MEASUREMENT_NAME_WORDS, *_TIME_NAME_WORDS}.isdisjoint(words)
 
 
 def is_measurement(column_name: str, distinct_values: pa.Array) -> bool:
