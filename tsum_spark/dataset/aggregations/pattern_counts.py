@@ -1,5 +1,7 @@
-"""The last pass: exact sums over the rows of any number of patterns, from one groupBy of a bounded size."""
+"""The last pass: exact sums over the rows of any number of patterns, from one scan with a result of a bounded size."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -11,7 +13,7 @@ from pyspark.sql import functions as F
 
 from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray
 from tsum_spark.spark.precomputed import select_sql
-from tsum_spark.spark.session import collect_arrow, end_codegen_stage
+from tsum_spark.spark.session import collect_arrow
 from tsum_spark.spark.sql import join_with_and
 
 PatternFilters: TypeAlias = tuple[str, ...]  # a pattern: the `where` of each of its conditions
@@ -20,6 +22,8 @@ PatternFilters: TypeAlias = tuple[str, ...]  # a pattern: the `where` of each of
 MAX_COMBINED_PATTERNS = 16
 _PATTERNS_PER_CHUNK = 12
 _VIEW_SHIFT_BITS = 24
+_BITS_PER_MASK = 63  # of a positive BIGINT
+_REGEX_CALL_REGEX = re.compile(" RLIKE |regexp_")
 
 
 @dataclass(frozen=True)
@@ -78,23 +82,40 @@ def count_patterns(
 def _group_by_match_key(
     frame: DataFrame, views: Sequence[Sequence[PatternFilters]], amounts: Sequence[str]
 ) -> DataFrame:
-    """Each row gives one key for each view. A condition that several patterns have is tested once."""
-    filters = dict.fromkeys(where for patterns in views for pattern in patterns for where in pattern)
-    names = {where: f"t{index}" for index, where in enumerate(filters)}
+    """Group the rows by the bit mask of the conditions that hold, and give each group one key for each view."""
+    tests = _build_condition_tests(dict.fromkeys(chain(*views)))
+    bits = {where: divmod(index, _BITS_PER_MASK) for index, where in enumerate(tests)}
+    masks: dict[str, list[str]] = defaultdict(list)
+    for where, (mask, bit) in bits.items():
+        masks[f"m{mask}"].append(f"IF({tests[where]}, {1 << bit}L, 0L)")
     summed = [f"a{index}" for index in range(len(amounts))]
-    tested = select_sql(
+    sums = [F.sum(name).alias(name) for name in summed]
+    masked = select_sql(
         frame,
-        *(f"({where}) <=> TRUE AS {name}" for where, name in names.items()),
+        *(f"{' | '.join(terms)} AS {name}" for name, terms in masks.items()),
         *(f"{amount} AS {name}" for amount, name in zip(amounts, summed, strict=True)),
     )
+    holds = {where: f"(m{mask} & {1 << bit}L) != 0" for where, (mask, bit) in bits.items()}
     keys = [
         f"{index << _VIEW_SHIFT_BITS}L | "
-        f"{_build_match_key_sql([join_with_and(names[where] for where in pattern) for pattern in patterns])}"
+        f"{_build_match_key_sql([join_with_and(holds[where] for where in pattern) for pattern in patterns])}"
         for index, patterns in enumerate(views)
     ]
-    keyed = end_codegen_stage(tested.selectExpr(f"array({', '.join(keys)}) AS keys", *summed))
-    exploded = keyed.selectExpr("explode_outer(keys) AS key", *summed)
-    return exploded.groupBy("key").agg(*map(F.sum, summed))
+    groups = masked.groupBy(*masks).agg(*sums)
+    return groups.selectExpr(f"explode_outer(array({', '.join(keys)})) AS key", *summed).groupBy("key").agg(*sums)
+
+
+def _build_condition_tests(patterns: Iterable[PatternFilters]) -> dict[str, str]:
+    """Return each condition's SQL. One with a regex runs only on rows that pass the rest of a pattern that has it."""
+    guards: dict[str, dict[str, None]] = defaultdict(dict)
+    for pattern in patterns:
+        cheap = [where for where in pattern if not _REGEX_CALL_REGEX.search(where)]
+        for where in pattern:
+            guards[where][join_with_and([] if where in cheap else cheap)] = None
+    return {
+        where: f"({where})" if "TRUE" in guard else f"({' OR '.join(guard)}) AND ({where})"
+        for where, guard in guards.items()
+    }
 
 
 def _build_match_key_sql(tests: Sequence[str]) -> str:
