@@ -103,6 +103,11 @@ def test_hex_mapped_addresses_are_ipv4(bind_column):
     assert groups["subnet"] == [*["192.0.2.0/24"] * 4, "::/64"]
 
 
+def test_nat64_addresses_are_ipv4(bind_column):
+    texts = ["64:ff9b::cb00:7107", "64:FF9B:0:0:0:0:cb00:7108", "64:ff9b::203.0.113.9", "64:ff9b:1::cb00:7107"]
+    assert bind_column({"ip": texts}).collect_checked_groups()["subnet"] == [*["203.0.113.0/24"] * 3, "64:ff9b:1::/64"]
+
+
 CLIENT_BY_VALUE = {
     "203.0.113.7:8080": "203.0.113.7",
     "203.0.113.7": "203.0.113.7",
@@ -145,5 +150,5 @@ def test_an_array_of_header_values_is_one_chain(bind_column):
 
 
 def test_a_trusted_proxy_must_be_a_network(bind_column):
-    with pytest.raises(InputError, match="trusted_proxy='cloudflare' is not an address or CIDR"):
-        bind_column({"ip": ["10.0.0.1"]}, trusted_proxy=("cloudflare",))
+    with pytest.raises(InputError, match="trusted_proxy='proxy' is not an address"):
+        bind_column({"ip": ["10.0.0.1"]}, trusted_proxy=("proxy",))

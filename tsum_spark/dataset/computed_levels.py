@@ -1,6 +1,7 @@
-"""Applying a result's `domain` and `user-agent` conditions to another table.
+"""Applying a result's conditions to another table.
 
-Those levels are computed in Python, so a stored `where` lists the values of the table that the result came from.
+A stored `where` fits the table that the result came from. It lists that table's values for the levels that are computed
+in Python, `domain` and `user-agent`, and it omits the tests for forms of addresses and times that the table lacks.
 """
 
 import re
@@ -10,10 +11,14 @@ from dataclasses import replace
 from pyspark.sql import DataFrame
 
 from tsum_spark.dataset.aggregations.hierarchy_queries import SparkTableQueries
+from tsum_spark.hierarchy.address_scale import SqlAddressScale
 from tsum_spark.hierarchy.build import build_graphs
 from tsum_spark.hierarchy.graph import Level
+from tsum_spark.hierarchy.networks import get_networks
 from tsum_spark.hierarchy.options import HierarchyOptions
 from tsum_spark.hierarchy.registry import get_built_in_hierarchies
+from tsum_spark.hierarchy.time_sql import restore_format_guard
+from tsum_spark.inference.column_types import InferredAddress
 from tsum_spark.results.base import HierarchyInfo
 from tsum_spark.results.condition import Condition
 from tsum_spark.results.pattern import Pattern
@@ -34,7 +39,7 @@ def rebind_filters(patterns: Sequence[Pattern], hierarchies: Sequence[HierarchyI
         hierarchies: That result's hierarchies.
         frame: The table to match. It is scanned once for each column with such a condition, unless it is a stream.
     """
-    filters = [pattern.where for pattern in patterns]
+    filters = [_restore_general_filter(pattern, hierarchies, frame) for pattern in patterns]
     computed_kinds = [name for name, built_in in get_built_in_hierarchies().items() if built_in.is_computed]
     conditions = [condition for pattern in patterns for condition in pattern.conditions]
     for hierarchy in hierarchies:
@@ -47,6 +52,21 @@ def rebind_filters(patterns: Sequence[Pattern], hierarchies: Sequence[HierarchyI
                 for where, pattern in zip(filters, patterns, strict=True)
             ]
     return filters
+
+
+def _restore_general_filter(pattern: Pattern, hierarchies: Sequence[HierarchyInfo], frame: DataFrame) -> str:
+    where = restore_format_guard(pattern.where)
+    address_columns = {hierarchy.column for hierarchy in hierarchies if hierarchy.kinds == ("ip",)}
+    for condition in pattern.conditions:
+        if condition.column in address_columns and condition.level != condition.column:
+            column = resolve_columns(frame).find(condition.column)
+            short, general = SqlAddressScale(column, InferredAddress(is_canonical=True)), SqlAddressScale(column)
+            for network in get_networks(condition):
+                where = where.replace(short.select_network(network).where, general.select_network(network).where)
+    if isinstance(pattern.where, UntrustedSql):
+        check_expression(where, "A `where` in its general form")
+        return UntrustedSql(where)
+    return where
 
 
 def _bind_lookup_levels(frame: DataFrame, column_name: str, kinds: Sequence[str]) -> dict[str, Level]:

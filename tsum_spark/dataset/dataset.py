@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Literal
 
+import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
@@ -20,6 +21,7 @@ from tsum_spark.hierarchy.build import build_graphs
 from tsum_spark.hierarchy.graph import Graph
 from tsum_spark.hierarchy.options import HierarchyOptions
 from tsum_spark.hierarchy.scales import AddressScale, Scale, TimeScale
+from tsum_spark.inference.canonical_forms import find_canonical_type
 from tsum_spark.inference.column_types import InferredAddress, InferredText, InferredTime, InferredType
 from tsum_spark.inference.number_formats import build_number_sql
 from tsum_spark.options import format_option
@@ -91,6 +93,17 @@ class Dataset:
         ]
         graphs = build_graphs(SparkTableQueries(self.frame), attributes, self.inferred_types, self.options)
         return replace(self, attributes=tuple(attributes), graphs=graphs)
+
+    def shorten_filters(self, values_by_sql: Mapping[str, pa.Array]) -> "Dataset":
+        """Give a short `where` to each column of addresses or times whose sampled values are all in one form."""
+        graphs = list(self.graphs)
+        for index, (column, graph) in enumerate(zip(self.attributes, self.graphs, strict=True)):
+            # Binding any other kind of hierarchy again could take a pass.
+            values = values_by_sql.get(column.sql) if graph.kinds in (("ip",), ("time",)) else None
+            if values and (inferred := find_canonical_type(self.inferred_types.get(column.name), values)):
+                queries = SparkTableQueries(self.frame)
+                [graphs[index]] = build_graphs(queries, [column], {column.name: inferred}, self.options)
+        return replace(self, graphs=tuple(graphs))
 
     def build_number_sql(self, name: str, role: str) -> str:
         attribute = self.columns.find(name, role)

@@ -81,8 +81,11 @@ def sample_datasets(
     if confirmed_types != provisional_types:
         datasets = _bind_shared_graphs(datasets, confirmed_types)
         if (confirmed_expressions := build_expressions(datasets)) != expressions:
-            samples = _draw_samples(datasets, confirmed_expressions, sampling)
-    return list(map(SampledDataset, datasets, samples))
+            expressions, samples = confirmed_expressions, _draw_samples(datasets, confirmed_expressions, sampling)
+    return [
+        SampledDataset(dataset.shorten_filters(dict(zip(sampled_sql, sample.values, strict=True))), sample)
+        for dataset, sampled_sql, sample in zip(datasets, expressions, samples, strict=True)
+    ]
 
 
 def confirm_types(dataset: Dataset) -> Dataset:

@@ -15,6 +15,7 @@ from tsum_spark.hierarchy.levels import build_parsed_level, build_string_sql, di
 from tsum_spark.hierarchy.network_regex import (
     AddressRange,
     build_v4_ranges_regex,
+    build_v6_network_regex,
     build_v6_ranges_regex,
     to_address_range,
 )
@@ -73,8 +74,8 @@ class SqlAddressScale:
         return f"IF({self._is_v6_sql}, CAST(conv({self._v6_digits_sql}, 16, -10) AS BIGINT), NULL)"
 
     @property
-    def parsing_sql(self) -> tuple[str, ...]:
-        return self.v4, self._is_v4_sql, *([] if self.address == self.column.sql else [self.address])
+    def parsing_sql(self) -> tuple[tuple[str, ...], ...]:
+        return (self.v4,), (self._is_v4_sql,), *([] if self.address == self.column.sql else [(self.address,)])
 
     def select_network(self, network: Network) -> Predicate:
         names = {lengths[network.version == 6]: name for name, lengths in PREFIX_LENGTHS_BY_LEVEL.items()}
@@ -153,20 +154,32 @@ class SqlAddressScale:
         octet_count, extra_bits = divmod(network.prefixlen, 8)
         first, last = network.network_address.packed, network.broadcast_address.packed
         prefix = ".".join(map(str, first[:octet_count])) + ("." if 0 < octet_count < 4 else "")
+        is_canonical = self.address_format.is_canonical and octet_count > 0
+        dotted = self.address if is_canonical else self._dotted_sql
         if self.address != self.column.sql:
             has_literal_prefix = prefix and not self.address_format.has_expanded_mapping
             prefilters = [f"contains({self.column.sql}, '{prefix}')"] if has_literal_prefix else []
             return join_with_and([*prefilters, self.build_ranges_filter([to_address_range(network)], [])])
         if octet_count == 4:
-            return f"lower({self.address}) IN ('{prefix}', '::ffff:{prefix}')"
-        filters = [f"{self._dotted_sql} LIKE '{prefix}%'"] if prefix else []
-        filters.append(f"{self.address} RLIKE {to_regex_literal(_IPV4_SHORT_REGEX)}")
+            return (
+                f"{dotted} = '{prefix}'"
+                if is_canonical
+                else f"lower({self.address}) IN ('{prefix}', '::ffff:{prefix}')"
+            )
+        filters = [f"{dotted} LIKE '{prefix}%'"] if prefix else []
+        if not is_canonical:
+            filters.append(f"{self.address} RLIKE {to_regex_literal(_IPV4_SHORT_REGEX)}")
         if extra_bits:
-            octet = f"try_cast(split_part({self._dotted_sql}, '.', {octet_count + 1}) AS INT)"
+            octet = f"try_cast(split_part({dotted}, '.', {octet_count + 1}) AS INT)"
             filters.append(f"{octet} BETWEEN {first[octet_count]} AND {last[octet_count]}")
         return join_with_and(filters)
 
     def _build_v6_filter(self, network: IPv6Network) -> str:
+        groups = network.network_address.exploded.split(":")[: network.prefixlen // 16]
+        if self.address_format.is_canonical and network.prefixlen > 16:
+            if network.prefixlen % 16 or "0000" in groups:
+                return f"{self.address} RLIKE {to_regex_literal(f'^{build_v6_network_regex(network)}')}"
+            return f"{self.address} LIKE '{':'.join(group.lstrip('0') for group in groups)}:%'"
         first, last = (address.exploded[:19] for address in (network.network_address, network.broadcast_address))
         return join_with_and([self._is_v6_sql, f"{self._build_v6_groups_sql(4)} BETWEEN '{first}' AND '{last}'"])
 
@@ -183,7 +196,7 @@ class IntegerAddressScale(SqlAddressScale):
         return build_integer_address_sql(self.column)
 
     @property
-    def parsing_sql(self) -> tuple[str, ...]:
+    def parsing_sql(self) -> tuple[tuple[str, ...], ...]:
         return ()
 
     @property

@@ -32,8 +32,8 @@ class AddressScale(Protocol):
         """SQL for the first 64 bits as a signed BIGINT; null unless it is IPv6."""
 
     @property
-    def parsing_sql(self) -> tuple[str, ...]:
-        """The costly parts of the scale's SQL, which are worth precomputing in a cached frame."""
+    def parsing_sql(self) -> tuple[tuple[str, ...], ...]:
+        """The costly parts of the scale's SQL, to precompute in a cached frame, each with its shorter forms."""
 
     def select_network(self, network: IPv4Network | IPv6Network) -> Predicate:
         """Select the rows in `network`: any IPv4 prefix, or an IPv6 prefix of at most 64 bits."""
@@ -48,8 +48,8 @@ class TimeScale(Protocol):
         """SQL for wall-clock seconds since 1970 as a BIGINT; null if the time is missing or malformed."""
 
     @property
-    def parsing_sql(self) -> tuple[str, ...]:
-        """The costly parts of the scale's SQL, which are worth precomputing in a cached frame."""
+    def parsing_sql(self) -> tuple[tuple[str, ...], ...]:
+        """The costly parts of the scale's SQL, to precompute in a cached frame, each with its shorter forms."""
 
     def select_time_range(self, start: datetime, end: datetime) -> Predicate:
         """Select the rows from `start` up to but excluding `end`."""

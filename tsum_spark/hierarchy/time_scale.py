@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from tsum_spark.core.search.time_bins import SECONDS_PER_DAY
 from tsum_spark.hierarchy.graph import Level
 from tsum_spark.hierarchy.levels import build_parsed_level, disambiguate_level_name
-from tsum_spark.hierarchy.time_sql import EPOCH, TimeSql
+from tsum_spark.hierarchy.time_sql import EPOCH, TimeSql, remove_format_guard
 from tsum_spark.results.condition import Condition, Predicate
 from tsum_spark.spark.column_ref import ColumnRef
 from tsum_spark.spark.sql import to_sql_literal
@@ -23,20 +23,23 @@ class SqlTimeScale:
 
     column: ColumnRef
     time_sql: TimeSql
+    is_canonical: bool = False  # as in `InferredTime`
 
     @property
     def seconds(self) -> str:
         return self.time_sql.seconds
 
     @property
-    def parsing_sql(self) -> tuple[str, ...]:
+    def parsing_sql(self) -> tuple[tuple[str, ...], ...]:
         timestamp = self.time_sql.timestamp
-        return (timestamp,) if timestamp and "RLIKE" in timestamp else ()
+        if not timestamp or "RLIKE" not in timestamp:
+            return ()
+        short = remove_format_guard(timestamp)
+        return ((timestamp, short),) if short != timestamp and "try_to_timestamp" in short else ((timestamp,),)
 
     def select_time_range(self, start: datetime, end: datetime, level: str = "period") -> Predicate:
-        return Predicate(
-            self._build_range_condition(level, str(start), str(end)), self.time_sql.build_range_filter(start, end)
-        )
+        where = self.time_sql.build_range_filter(start, end)
+        return Predicate(self._build_range_condition(level, str(start), str(end)), self._shorten(where))
 
     def select_daily_range(self, start: int, end: int) -> Predicate:
         is_whole_hours = start % SECONDS_PER_HOUR == end % SECONDS_PER_HOUR == 0
@@ -55,7 +58,7 @@ class SqlTimeScale:
         level = "hour of day" if is_whole_hours and stop - first == 1 else "time of day"
         return Predicate(
             self._build_range_condition(level, _format_time_of_day(start), _format_time_of_day(end or SECONDS_PER_DAY)),
-            where,
+            self._shorten(where),
         )
 
     def build_minute_level(self, name: str, length: int) -> Level:
@@ -94,13 +97,18 @@ class SqlTimeScale:
         name, number = disambiguate_level_name(self.column, "weekday"), f"weekday({self._date_sql})"
 
         def select(day: str) -> Predicate:
-            return Predicate(Condition(self.column.name, name, "=", day), f"{number} = {WEEKDAYS.index(day)}")
+            return Predicate(
+                Condition(self.column.name, name, "=", day), self._shorten(f"{number} = {WEEKDAYS.index(day)}")
+            )
 
         return self._build_level("weekday", f"elt({number} + 1, {', '.join(map(to_sql_literal, WEEKDAYS))})", select)
 
     @property
     def _date_sql(self) -> str:
         return f"date_from_unix_date(CAST(floor({self.seconds} / {SECONDS_PER_DAY}) AS INT))"
+
+    def _shorten(self, where: str) -> str:
+        return remove_format_guard(where) if self.is_canonical else where
 
     def _build_period_level(
         self, name: str, label_sql: str, label_suffix: str, compute_end: Callable[[datetime], datetime]

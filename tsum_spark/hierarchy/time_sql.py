@@ -1,8 +1,10 @@
 """SQL for the wall-clock time of each row, whatever the column's type or format and the session's zone."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta
+from functools import partial
 
 from pyspark.sql import types as T
 
@@ -18,6 +20,11 @@ EPOCH = datetime(1970, 1, 1)
 # Seconds, milliseconds and so on since 1970 do not overlap between these bounds, which are in 1973 and 5138.
 _MIN_EPOCH_SECONDS, _MAX_EPOCH_SECONDS = 10**8, 10**11
 _SERIAL_EPOCH_DAYS, _MAX_SERIAL_DAYS = 25_569, 2_958_465  # a spreadsheet's 1970-01-01 and 9999-12-31
+
+_COLUMN_REGEX = r"`[^`'\"]*`(?:\.`[^`'\"]*`)*"
+_PATTERN_PARSE_REGEX = rf"try_to_timestamp\((?P<text>{_COLUMN_REGEX})(?P<zone> \|\| ' Z')?, '(?P<pattern>[^'\\]+)'\)"
+_ISO_PARSE_REGEX = rf"try_cast\({_COLUMN_REGEX} AS TIMESTAMP_.TZ\)"
+_GUARDED_PARSE_REGEX = rf"IF\({_COLUMN_REGEX} RLIKE r'[^']*', ({_PATTERN_PARSE_REGEX}|{_ISO_PARSE_REGEX}), NULL\)"
 
 
 @dataclass(frozen=True)
@@ -55,16 +62,33 @@ def build_time_string_sql(column: ColumnRef) -> str:
     return f"CAST(try_cast({column.sql} AS BIGINT) AS STRING)" if is_fraction else build_string_sql(column)
 
 
+def remove_format_guard(sql: str) -> str:
+    """Shorten `sql` for a column whose values all have its format, so that no regex need test them."""
+    return re.sub(_GUARDED_PARSE_REGEX, r"\1", sql)
+
+
+def restore_format_guard(sql: str) -> str:
+    """Undo `remove_format_guard` for other rows: Spark 3.5 raises an error for a value that nearly fits a pattern."""
+
+    def guard_match(match: re.Match[str]) -> str:
+        time_format = match["pattern"].removesuffix(" X") if match["zone"] else match["pattern"]
+        return _guard_with_regex(match["text"], time_format, match[0])
+
+    # A guard ends in a literal and a comma.
+    return re.sub(f"(?<!', ){_PATTERN_PARSE_REGEX}", guard_match, sql)
+
+
+def _guard_with_regex(text: str, time_format: str, parsed: str) -> str:
+    return f"IF({text} RLIKE {to_regex_literal(patterns.build_time_regex(time_format))}, {parsed}, NULL)"
+
+
 def _parse_with_format(column: ColumnRef, time_format: str, timezone: str) -> TimeSql:
     if time_format in patterns.EPOCH_UNITS:
         return _parse_epoch(column, patterns.EPOCH_UNITS[time_format], timezone)
     if time_format in (patterns.SERIAL, patterns.SERIAL_DATE):
         return _parse_serial(column)
     text = build_time_string_sql(column)
-
-    def guard_with_regex(parsed: str) -> str:
-        return f"IF({text} RLIKE {to_regex_literal(patterns.build_time_regex(time_format))}, {parsed}, NULL)"
-
+    guard_with_regex = partial(_guard_with_regex, text, time_format)
     if time_format == patterns.ISO:
         return _wrap_naive_timestamp(guard_with_regex(f"try_cast({text} AS TIMESTAMP_NTZ)"), _build_between_filter)
     if time_format == patterns.ISO_OFFSET:
@@ -102,7 +126,10 @@ def _build_half_open_filter(timestamp: str, start: datetime, end: datetime) -> s
 
 def _build_between_filter(timestamp: str, start: datetime, end: datetime) -> str:
     """Unlike the half-open filter, this contains `timestamp` once, for when it is a long expression."""
-    return f"{timestamp} BETWEEN {to_sql_literal(start)} AND {to_sql_literal(end - timedelta(microseconds=1))}"
+    pattern = re.search(_PATTERN_PARSE_REGEX, timestamp)
+    has_whole_seconds = pattern and "S" not in pattern["pattern"] and not end.microsecond
+    last = end - (timedelta(seconds=1) if has_whole_seconds else timedelta(microseconds=1))
+    return f"{timestamp} BETWEEN {to_sql_literal(start)} AND {to_sql_literal(last)}"
 
 
 def _wrap_naive_timestamp(timestamp: str, build_filter: Callable[[str, datetime, datetime], str]) -> TimeSql:

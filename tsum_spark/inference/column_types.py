@@ -13,7 +13,10 @@ class InferredAddress:
 
     is_embedded: bool = False  # some values have more than the address: a port, brackets, quotes or other addresses
     has_chains: bool = False  # some values list several addresses, as X-Forwarded-For does
-    has_expanded_mapping: bool = False  # some IPv4-mapped addresses are not in the form ::ffff:10.1.2.3
+    has_expanded_mapping: bool = False  # some IPv4-mapped or NAT64 addresses are not in the form ::ffff:10.1.2.3
+    is_canonical: bool = (
+        False  # each address has its one standard form, so that a `where` can test a prefix of the text
+    )
 
     def merge(self, other: "InferredAddress") -> "InferredAddress":
         """Return the type that reads the values of both `self` and `other`."""
@@ -30,6 +33,7 @@ class InferredTime:
 
     formats: tuple[str, ...] = ()
     order: DateOrder | None = None  # of dates such as 03/10/2026, where the values show it
+    is_canonical: bool = False  # each value with a digit is in the one format, so that a `where` need not test that
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ A result's `where` must stand alone, so all SQL is written over the input's own 
 `select_sql` and `filter_sql`, which substitute the hidden columns that a frame has.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -14,11 +14,14 @@ _COLUMN_PREFIX = "__tsum_precomputed_"
 _SQL_METADATA_KEY = "tsum_spark.sql"
 
 
-def add_precomputed_columns(frame: DataFrame, expressions: Iterable[str]) -> DataFrame:
-    """Each expression must contain a quoted literal: its text then cannot occur inside another literal."""
+def add_precomputed_columns(frame: DataFrame, expressions: Iterable[Sequence[str]]) -> DataFrame:
+    """Each of `expressions` is SQL to evaluate, followed by any equivalent forms.
+
+    Each form must contain a quoted literal: its text then cannot occur inside another literal.
+    """
     columns = [
-        F.expr(sql).alias(f"{_COLUMN_PREFIX}{index}", metadata={_SQL_METADATA_KEY: sql})
-        for index, sql in enumerate(dict.fromkeys(expressions))
+        F.expr(forms[0]).alias(f"{_COLUMN_PREFIX}{index}", metadata={_SQL_METADATA_KEY: list(forms)})
+        for index, forms in enumerate(dict.fromkeys(expressions))
     ]
     return frame.select("*", *columns) if columns else frame
 
@@ -36,7 +39,9 @@ def filter_sql(frame: DataFrame, predicate: str) -> DataFrame:
 
 
 def _substitute_columns(frame: DataFrame, expressions: Iterable[str]) -> list[str]:
-    names = {field.metadata[_SQL_METADATA_KEY]: field.name for field in frame.schema if is_precomputed(field)}
+    names = {
+        sql: field.name for field in filter(is_precomputed, frame.schema) for sql in field.metadata[_SQL_METADATA_KEY]
+    }
     substituted = list(expressions)
     # The longest first, as it may contain the others.
     for sql in sorted(names, key=len, reverse=True):

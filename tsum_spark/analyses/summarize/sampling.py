@@ -16,6 +16,8 @@ from tsum_spark.dataset.caching import cache_sample_candidates
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.preparation import is_small, profile_dataset, sample_datasets
 from tsum_spark.dataset.sample import SamplingOptions
+from tsum_spark.hierarchy.address_scale import SqlAddressScale
+from tsum_spark.inference.canonical_forms import find_canonical_type
 
 _DEFAULT_SAMPLING = SamplingOptions(sample_rows=50_000, max_complete_rows=150_000, max_cells=4_000_000)
 _IDENTIFIER_MIN_VALUES = 100
@@ -84,7 +86,22 @@ def sample_table(
             levels, others = np.split(np.arange(len(sample.values)), [len(_list_level_expressions(dataset))])
             yield _build_level_sample(dataset, sample.select_columns(levels)), partial(sample.select_columns, others)
         else:
-            yield _build_level_sample(dataset, sample), partial(draw_anomaly_sample, sampled.dataset, sample_rows, seed)
+            yield (
+                _build_level_sample(dataset, sample),
+                partial(_draw_anomaly_sample, sampled.dataset, sample_rows, seed),
+            )
+
+
+def _draw_anomaly_sample(dataset: Dataset, sample_rows: int | None, seed: int) -> EncodedSample:
+    """This larger sample may hold an address that a short `where` misses. Its counts are then not those of `where`."""
+    sample = draw_anomaly_sample(dataset, sample_rows, seed)
+    values_by_sql = dict(zip(list_expressions(dataset.graphs), sample.values, strict=True))
+    has_exact_counts = sample.is_complete and all(
+        find_canonical_type(graph.scale.address_format, values_by_sql[graph.scale.address])
+        for graph in dataset.graphs
+        if isinstance(graph.scale, SqlAddressScale) and graph.scale.address_format.is_canonical
+    )
+    return replace(sample, is_complete=has_exact_counts)
 
 
 def _build_level_sample(dataset: Dataset, sample: EncodedSample) -> LevelSample:

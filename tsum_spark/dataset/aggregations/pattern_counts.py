@@ -23,7 +23,7 @@ MAX_COMBINED_PATTERNS = 16
 _PATTERNS_PER_CHUNK = 12
 _VIEW_SHIFT_BITS = 24
 _BITS_PER_MASK = 63  # of a positive BIGINT
-_REGEX_CALL_REGEX = re.compile(" RLIKE |regexp_")
+_COSTLY_SQL_REGEX = re.compile(" RLIKE |regexp_|try_to_timestamp")
 
 
 @dataclass(frozen=True)
@@ -106,10 +106,10 @@ def _group_by_match_key(
 
 
 def _build_condition_tests(patterns: Iterable[PatternFilters]) -> dict[str, str]:
-    """Return each condition's SQL. One with a regex runs only on rows that pass the rest of a pattern that has it."""
+    """Return each condition's SQL. A costly one runs only on rows that pass the rest of a pattern that has it."""
     guards: dict[str, dict[str, None]] = defaultdict(dict)
     for pattern in patterns:
-        cheap = [where for where in pattern if not _REGEX_CALL_REGEX.search(where)]
+        cheap = [where for where in pattern if not _COSTLY_SQL_REGEX.search(where)]
         for where in pattern:
             guards[where][join_with_and([] if where in cheap else cheap)] = None
     return {

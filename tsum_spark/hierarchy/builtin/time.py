@@ -8,7 +8,7 @@ from tsum_spark.hierarchy.graph import Graph
 from tsum_spark.hierarchy.levels import build_chain_edges
 from tsum_spark.hierarchy.registry import BuiltInHierarchy, register_hierarchy
 from tsum_spark.hierarchy.time_scale import SqlTimeScale
-from tsum_spark.hierarchy.time_sql import TimeSql, build_time_sql, build_time_string_sql
+from tsum_spark.hierarchy.time_sql import build_time_sql, build_time_string_sql
 from tsum_spark.inference.column_types import DateOrder, InferredTime
 from tsum_spark.inference.detection import TIME_TYPES
 from tsum_spark.inference.time_formats import (
@@ -24,7 +24,6 @@ from tsum_spark.inference.time_formats import (
 from tsum_spark.inference.time_patterns import ISO, SERIAL
 from tsum_spark.options import format_option
 from tsum_spark.progress import log_step
-from tsum_spark.spark.column_ref import ColumnRef
 from tsum_spark.spark.sql import to_regex_literal
 
 _MINUTES_BY_LEVEL = {"minute": 1, "15 minutes": 15, "hour": 60, "2 hours": 120, "6 hours": 360}
@@ -79,7 +78,8 @@ def _bind_formats(context: BindingContext, inferred: InferredTime, is_declared: 
             f"The dates in {column.name!r} are {order}, so {format_option('time_format')} was not applied to them."
         )
         warnings = () if options.date_order in (None, order) else (warning,)
-        return _build_calendar_graph(column, build_time_sql(column, formats, options.timezone), warnings)
+        time_sql = build_time_sql(column, formats, options.timezone)
+        return _build_calendar_graph(SqlTimeScale(column, time_sql, inferred.is_canonical), warnings)
 
     hint = f"Pass {format_option('time_format', 'day-first')} or {format_option('time_format', 'month-first')}."
     if is_declared:
@@ -116,8 +116,8 @@ def _scan_date_order(context: BindingContext, formats: list[str]) -> tuple[DateO
     return None, f"are ambiguous: {example!r} and all the others could be day-first or month-first"
 
 
-def _build_calendar_graph(column: ColumnRef, time_sql: TimeSql, warnings: tuple[str, ...]) -> Graph:
-    scale = SqlTimeScale(column, time_sql)
+def _build_calendar_graph(scale: SqlTimeScale, warnings: tuple[str, ...]) -> Graph:
+    column, time_sql = scale.column, scale.time_sql
     minute_counts = _MINUTES_BY_LEVEL if time_sql.has_time_of_day else {}
     intraday = {name: scale.build_minute_level(name, count) for name, count in minute_counts.items()}
     day = [] if isinstance(column.type, T.DateType) else [scale.build_day_level("day", 1)]
