@@ -8,10 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tsum_spark.core.explain.scoring import SideSums, compute_log_likelihood_ratio
-from tsum_spark.core.explain.statistics import PatternOverlaps, compute_rate_ratio_interval, rank_by_excess
+from tsum_spark.core.explain.scoring import SideSums
+from tsum_spark.core.explain.statistics import PatternOverlaps, rank_by_excess
 from tsum_spark.core.explain.time_alignment import SECONDS_PER_DAY, WeightedTimes, find_time_alignments
 from tsum_spark.core.search.binning import choose_bin_edges
+from tsum_spark.core.search.significance import compute_drift_evidence, compute_rate_ratio_interval
 
 HOUR = 3600
 counts = st.integers(1, 10**6)
@@ -25,13 +26,13 @@ def compute_side_bits(window, baseline):
 @given(counts, counts, counts, counts)
 def test_without_drift_the_surprise_is_the_entropy_saved(a, b, c, d):
     saved = compute_side_bits(a + c, b + d) - compute_side_bits(a, b) - compute_side_bits(c, d)
-    assert compute_log_likelihood_ratio(SideSums(a, b), SideSums(c, d), 1, 0) == pytest.approx(saved, abs=1e-5)
+    assert compute_drift_evidence(SideSums(a, b), SideSums(c, d), 1, 0) == pytest.approx(saved, abs=1e-5)
 
 
 def test_with_drift_no_volume_makes_a_lift_more_surprising_than_its_z_score():
     max_bits = (math.log(1.3) / 0.1) ** 2 / 2 / math.log(2)
     small, large = (
-        compute_log_likelihood_ratio(SideSums(1.3 * rows, rows), SideSums(9 * rows, 9 * rows), 1, 0.1)
+        compute_drift_evidence(SideSums(1.3 * rows, rows), SideSums(9 * rows, 9 * rows), 1, 0.1)
         for rows in (100, 10**8)
     )
     assert small < large == pytest.approx(max_bits, rel=0.01)

@@ -31,7 +31,7 @@ from tsum_spark.core.search.tokens import build_token_axis
 from tsum_spark.dataset.term_predicates import build_prefix_axis, encode_non_null, tokenize_values
 from tsum_spark.hierarchy.graph import Graph, Level
 from tsum_spark.hierarchy.scales import AddressScale, NumberScale, TimeScale
-from tsum_spark.inference.column_roles import is_measurement
+from tsum_spark.inference.column_roles import is_measurement, is_visitor_name
 from tsum_spark.inference.detection import TIME_TYPES
 
 DecodersOrSkipReason = list[TermDecoder] | str
@@ -52,6 +52,7 @@ class Feature:
     column: str
     sql: tuple[str, ...]  # for the window, and for the baseline
     build_decoders: Callable[[EncodedColumn], DecodersOrSkipReason]
+    is_time: bool = False  # its values are wall-clock seconds
 
 
 def generate_features(window: Graph, baseline: Graph) -> Iterator[Feature]:
@@ -59,7 +60,7 @@ def generate_features(window: Graph, baseline: Graph) -> Iterator[Feature]:
     name, graphs, base_levels = window.attribute.name, (window, baseline), (window.levels[0], baseline.levels[0])
     match window.scale, baseline.scale:
         case TimeScale() as first, TimeScale() as second:
-            yield Feature(name, (first.seconds, second.seconds), partial(_build_time_decoders, (first, second)))
+            yield Feature(name, (first.seconds, second.seconds), partial(_build_time_decoders, (first, second)), True)
             is_null = tuple(f"isnull({level.sql})" for level in base_levels)
             yield Feature(name, is_null, partial(_build_null_decoders, base_levels))
         case AddressScale() as first, AddressScale() as second:
@@ -111,7 +112,9 @@ def _build_token_decoders(graphs: tuple[Graph, Graph], encoded: EncodedColumn) -
 def _build_value_decoders(
     levels: tuple[Level, ...], encoded: EncodedColumn, is_host: bool = False
 ) -> DecodersOrSkipReason:
-    axis = ValueAxis(encoded.column, encoded.codes + 1, len(encoded.values) + 1, is_host)
+    axis = ValueAxis(
+        encoded.column, encoded.codes + 1, len(encoded.values) + 1, is_host, is_visitor_name(encoded.column)
+    )
     skip_reason = find_categorical_skip_reason(axis.codes, axis.size, encoded.pool.weights)
     return skip_reason or [ValueDecoder(axis, levels, encoded.values)]
 

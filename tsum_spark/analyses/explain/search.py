@@ -4,19 +4,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
+import pyarrow as pa
 
-from tsum_spark.analyses.explain.axis_mapping import DecodedTerm, TermDecoder, TimeDecoder, ValueDecoder
+from tsum_spark.analyses.explain.axis_mapping import DecodedTerm, NumberDecoder, TermDecoder, TimeDecoder, ValueDecoder
 from tsum_spark.analyses.explain.clock_changes import ClockChanges, find_clock_changes, mask_skipped_bins
-from tsum_spark.analyses.explain.features import EncodedColumn, Feature
+from tsum_spark.analyses.explain.features import DecodersOrSkipReason, EncodedColumn, Feature
 from tsum_spark.analyses.explain.negative_weights import fold_negative_weights
 from tsum_spark.analyses.explain.periods import count_baseline_periods
 from tsum_spark.analyses.explain.sample_pool import PooledSample, Stratum
 from tsum_spark.analyses.explain.sampling import SampledSides
 from tsum_spark.analyses.explain.sides import Sides
-from tsum_spark.core.arrays import BoolArray
+from tsum_spark.core.arrays import BoolArray, IntArray
 from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.resampling import choose_resample_regions
-from tsum_spark.core.explain.screening import REASON_CONSTANT
+from tsum_spark.core.explain.screening import REASON_CLOCK, REASON_CONSTANT, REASON_OTHER_TIME, find_side_clock_columns
 from tsum_spark.core.explain.search import SearchResult, search_causes
 from tsum_spark.core.search.axes import Conjunction, Term
 from tsum_spark.progress import log_step
@@ -39,12 +40,35 @@ class SearchRound:
     time_column: str | None = None  # the one by which the sides were selected
 
     @cached_property
-    def _decoders_by_feature(self) -> list[list[TermDecoder] | str]:
-        """Each feature's decoders, or the reason why it has none."""
-        return [
-            feature.build_decoders(EncodedColumn(feature.column, *self.pool.merge_column(index), self.pool))
+    def _decoders_by_feature(self) -> list[DecodersOrSkipReason]:
+        entries = [
+            # Another time column's spans differ from the sides', so aligning them would invent causes.
+            REASON_OTHER_TIME
+            if feature.is_time and self.time_column not in (None, feature.column)
+            else feature.build_decoders(EncodedColumn(feature.column, *self.pool.merge_column(index), self.pool))
             for index, feature in enumerate(self.features)
         ]
+        clock_columns = self._find_clock_columns(entries)
+        return [
+            REASON_CLOCK if feature.column in clock_columns else entry
+            for feature, entry in zip(self.features, entries, strict=True)
+        ]
+
+    @cached_property
+    def _times(self) -> list[tuple[IntArray, pa.Array]]:
+        """The codes and the seconds of the chosen time column, or of every one if none was chosen."""
+        return [
+            self.pool.merge_column(index)
+            for index, feature in enumerate(self.features)
+            if feature.is_time and self.time_column in (None, feature.column)
+        ]
+
+    def _find_clock_columns(self, entries: list[DecodersOrSkipReason]) -> set[str]:
+        decoders = (decoder for entry in entries if not isinstance(entry, str) for decoder in entry)
+        axes = [decoder.axis for decoder in decoders if isinstance(decoder, ValueDecoder | NumberDecoder)]
+        time_columns = {feature.column for feature in self.features if feature.is_time}
+        columns = (find_side_clock_columns(axes, *times, self.pool.in_window) for times in self._times)
+        return set().union(*columns) - time_columns
 
     @cached_property
     def decoders(self) -> list[TermDecoder]:
@@ -52,17 +76,12 @@ class SearchRound:
         return [
             mask_skipped_bins(decoder, self._clock_changes.skipped) if isinstance(decoder, TimeDecoder) else decoder
             for decoder in decoders
-            # Another time column's spans differ from the sides', so aligning them would invent causes.
-            if not isinstance(decoder, TimeDecoder) or self.time_column in (None, decoder.axis.column)
         ]
 
     @cached_property
     def _clock_changes(self) -> ClockChanges:
-        """By the first time column."""
-        for index, entry in enumerate(self._decoders_by_feature):
-            if any(isinstance(decoder, TimeDecoder) for decoder in entry):
-                return find_clock_changes(*self.pool.merge_column(index), self.sides.window.options.timezone)
-        return ClockChanges()
+        timezone = self.sides.window.options.timezone
+        return find_clock_changes(*self._times[0], timezone) if self._times else ClockChanges()
 
     @property
     def skipped_columns(self) -> dict[str, str]:

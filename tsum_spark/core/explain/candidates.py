@@ -7,11 +7,10 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code
-from tsum_spark.core.explain.cells import sum_by_present_code
+from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code, sum_by_present_code
 from tsum_spark.core.explain.residual import Residue, Subgroup
-from tsum_spark.core.explain.scoring import ReferenceRate
 from tsum_spark.core.search.axes import AxisGrid, Conjunction, add_terms
+from tsum_spark.core.search.contrast import ReferenceRate
 
 _MAX_SEED_TERMS = 4
 _BEAM_WIDTH = 48

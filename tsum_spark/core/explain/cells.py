@@ -6,10 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tsum_spark.core.arrays import FloatArray, sum_by_code
-from tsum_spark.core.arrays import sum_by_present_code as sum_by_present_code
 from tsum_spark.core.explain.scoring import SideSums
-from tsum_spark.core.search.axes import SearchAxis
-from tsum_spark.core.search.axes import hash_rows as hash_rows
+from tsum_spark.core.search.axes import SearchAxis, hash_rows
 from tsum_spark.core.search.table import AxisTable
 
 

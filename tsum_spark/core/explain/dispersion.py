@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code
-from tsum_spark.core.explain.cells import CellTable, hash_rows, sum_by_present_code
-from tsum_spark.core.search.axes import AxisGrid, ValueAxis
+from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code, sum_by_present_code
+from tsum_spark.core.explain.cells import CellTable
+from tsum_spark.core.search.axes import AxisGrid, ValueAxis, hash_rows
 from tsum_spark.core.visitors.identification import VisitorColumn
 
 # Standard deviations of a value's log lift.

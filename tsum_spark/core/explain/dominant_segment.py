@@ -14,10 +14,10 @@ from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.dispersion import estimate_noise
 from tsum_spark.core.explain.nesting import find_containing_patterns
 from tsum_spark.core.explain.residual import Residue, Subgroup
-from tsum_spark.core.explain.scoring import SideSums, compute_log_likelihood_ratio
+from tsum_spark.core.explain.scoring import SideSums
 from tsum_spark.core.explain.search import FittedCause, SearchResult
-from tsum_spark.core.explain.traits import find_traits
 from tsum_spark.core.search.axes import ValueAxis, ValueTerm, add_terms
+from tsum_spark.core.search.significance import compute_drift_evidence
 
 _MIN_BASELINE_SHARE = 0.35
 _MIN_CHANGE_SHARE = 0.5
@@ -45,7 +45,7 @@ def add_dominant_segment(result: SearchResult) -> SearchResult:
 
     outside = replace(residue, unexplained=~cells.match_pattern(segment.pattern, np.ones(len(cells), bool)))
     causes = [cause for cause in moved if _is_distinct(outside, cause.group, segment)]
-    causes.append(FittedCause(segment, find_traits(residue, segment), residue.estimate_table_excess(segment)))
+    causes.append(FittedCause(segment, residue.find_traits(segment), residue.estimate_table_excess(segment)))
     residue = replace(residue, unexplained=unexplained & outside.unexplained)
     return replace(result, findings=sorted(causes, key=lambda cause: -cause.size), residue=residue)
 
@@ -66,7 +66,7 @@ def _find_segment(residue: Residue, sign: int, min_baseline: float) -> Subgroup 
                 terms = (ValueTerm(index, (int(code) + 1,)) for code in np.flatnonzero(sums[1:] > min_baseline))
                 parts += [residue.select_group(add_terms(segment.pattern, term)) for term in terms]
         gains = {
-            part: compute_log_likelihood_ratio(part.inside, part.outside, 1, 0)
+            part: compute_drift_evidence(part.inside, part.outside, 1, 0)
             for part in parts
             if part.reference.sign == sign
         }

@@ -2,11 +2,6 @@
 
 from typing import NamedTuple
 
-from tsum_spark.core.search.contrast import ReferenceRate as ReferenceRate
-from tsum_spark.core.search.significance import compute_drift_evidence
-
-compute_log_likelihood_ratio = compute_drift_evidence
-
 CHANCE_MARGIN_BITS = 7.0  # that a cause must save beyond its description: a false one in about 128 searches
 
 

@@ -1,9 +1,14 @@
 """Columns that can name no cause, and would mislead the search or slow it down."""
 
-import numpy as np
+from collections.abc import Sequence
 
-from tsum_spark.core.arrays import FloatArray, IntArray
+import numpy as np
+import pyarrow as pa
+
+from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray
 from tsum_spark.core.explain.cells import RowWeights
+from tsum_spark.core.search.axes import SearchAxis, ValueAxis
+from tsum_spark.core.search.clock_columns import find_clock_columns
 
 REASON_CONSTANT = "it has one value throughout"
 REASON_UNIQUE = "each row has a value of its own"
@@ -16,6 +21,7 @@ REASON_NOT_IN_WINDOW = "the window has no such column"
 _MIN_UNIQUE_SHARE = 0.9
 _MAX_SIDE_OVERLAP_SHARE = 0.02
 _LARGE_COUNT_THRESHOLD = 20
+_CLOCK_STEP_SECONDS = 3600  # the finest partition in common use
 
 
 def find_categorical_skip_reason(codes: IntArray, size: int, weights: RowWeights) -> str | None:
@@ -54,3 +60,14 @@ def find_numeric_skip_reason(numbers: FloatArray, weights: RowWeights) -> str | 
         np.array_equal(side, np.floor(side)) and len(np.unique(side)) == len(side) for side in (window, baseline)
     )
     return REASON_UNIQUE if all(is_serial) else None
+
+
+def find_side_clock_columns(
+    axes: Sequence[SearchAxis], time_codes: IntArray, seconds: pa.Array, in_window: BoolArray
+) -> set[str]:
+    """Return the columns that the hour determines on either side. Across the sides, so would a large attack's."""
+    hours = seconds.fill_null(0).to_numpy() // _CLOCK_STEP_SECONDS
+    times = ((hours - hours.min() + 1) * seconds.is_valid().to_numpy(zero_copy_only=False))[time_codes]
+    finest = list({axis.column: axis for axis in sorted(axes, key=lambda axis: axis.size)}.values())
+    visitors = [axis.codes for axis in axes if isinstance(axis, ValueAxis) and (axis.is_host or axis.is_visitor_id)]
+    return set().union(*(find_clock_columns(finest, times * side, *visitors[:1]) for side in (in_window, ~in_window)))

@@ -15,10 +15,9 @@ from tsum_spark.core.explain.dispersion import estimate_noise
 from tsum_spark.core.explain.nesting import find_containing_patterns, find_nested_cause, is_significant_within
 from tsum_spark.core.explain.refinement import fit_cause
 from tsum_spark.core.explain.residual import Residue, Subgroup
-from tsum_spark.core.explain.scoring import compute_log_likelihood_ratio
-from tsum_spark.core.explain.traits import find_traits
 from tsum_spark.core.explain.value_sets import can_merge_patterns, rebuild_value_sets
 from tsum_spark.core.search.axes import Conjunction, Term
+from tsum_spark.core.search.significance import compute_drift_evidence
 from tsum_spark.core.visitors.identification import find_visitor_column
 
 _MAX_SWEEPS = 6
@@ -65,7 +64,7 @@ def search_causes(cells: CellTable, max_causes: int, thorough: bool = True) -> S
     residue = _rebuild_residue(residue, actors) if actors else residue
     causes, near_misses, residue = _run_sweeps(residue, actors, max_causes, thorough)
     findings = [
-        FittedCause(group, find_traits(restored, group), restored.estimate_table_excess(group))
+        FittedCause(group, restored.find_traits(group), restored.estimate_table_excess(group))
         for restored, group, _ in (_restore_cause(residue, pattern, causes) for pattern in causes)
         if group.excess
     ]
@@ -152,7 +151,7 @@ def _prioritize_seeds(residue: Residue, seeds: list[Subgroup]) -> list[Subgroup]
             return False, margins[seed]
         # "Mobile rose" and "desktop fell" fit equally. Prefer the one that leaves the other rows unchanged.
         is_rest_unchanged = abs(math.log(seed.reference.rate / residue.cells.null_rate)) < _NULL_RATE_TOLERANCE
-        gain = compute_log_likelihood_ratio(seed.inside, seed.outside, residue.unit, 0)
+        gain = compute_drift_evidence(seed.inside, seed.outside, residue.unit, 0)
         bonus = is_rest_unchanged * _NULL_RATE_BONUS_BITS
         return True, gain + bonus - residue.cells.compute_description_bits(seed.pattern)
 

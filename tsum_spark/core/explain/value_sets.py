@@ -5,11 +5,10 @@ import math
 import numpy as np
 
 from tsum_spark.core.explain.residual import Residue, Subgroup
-from tsum_spark.core.explain.scoring import compute_log_likelihood_ratio
-from tsum_spark.core.explain.terms import MAX_VALUE_SET_SIZE
-from tsum_spark.core.explain.traits import find_traits
 from tsum_spark.core.search.axes import Conjunction, ValueTerm, add_terms, remove_term
+from tsum_spark.core.search.significance import compute_drift_evidence
 from tsum_spark.core.search.traits import compute_excess_share
+from tsum_spark.core.search.value_sets import MAX_VALUE_SET_SIZE
 
 _MEMBER_MARGIN_BITS, _DISSIMILAR_MEMBER_MARGIN_BITS = 2.0, 7.0
 _MAX_OUTSIDE_EXCESS_BITS, _MAX_OUTSIDE_EXCESS_SHARE = 8.0, 0.25
@@ -45,7 +44,7 @@ def _grow_value_set(residue: Residue, leader: Subgroup, axis: int) -> Conjunctio
     """Members show their excess where the leader does, and nowhere else. The leader's traits become conditions."""
     cells = residue.cells
     [first] = (term for term in leader.pattern if term.axis == axis and isinstance(term, ValueTerm))
-    shared_terms = add_terms(remove_term(leader.pattern, first), *find_traits(residue, leader))
+    shared_terms = add_terms(remove_term(leader.pattern, first), *residue.find_traits(leader))
     context = residue.select_group(shared_terms)
     codes, window, baseline = residue.sum_by_axis(axis, context.rows)
     net_gains = (
@@ -76,7 +75,7 @@ def _is_significant_member(
     """With shared terms, a member costs only its value. Without, it must itself be a cause of similar size."""
     if not has_shared_terms:
         return _has_similar_size(leader, member) and residue.compute_margin_bits(member) > 0
-    bits = compute_log_likelihood_ratio(
+    bits = compute_drift_evidence(
         member.inside, leader.outside.subtract(member.inside), member.unit, residue.compute_drift(member.pattern)
     )
     margin = _MEMBER_MARGIN_BITS if _has_similar_size(leader, member) else _DISSIMILAR_MEMBER_MARGIN_BITS
@@ -89,13 +88,13 @@ def _has_matching_traits(residue: Residue, leader: Subgroup, member: Subgroup, t
     has_outside_excess = leader.reference.compute_excess(*elsewhere) > member.excess * _MAX_OUTSIDE_EXCESS_SHARE
     if (
         has_outside_excess
-        and compute_log_likelihood_ratio(elsewhere, whole.outside, whole.unit, residue.compute_drift((term,)))
+        and compute_drift_evidence(elsewhere, whole.outside, whole.unit, residue.compute_drift((term,)))
         > _MAX_OUTSIDE_EXCESS_BITS
     ):
         return False
     return all(
         compute_excess_share(residue.build_contrast(leader.reference), leader.rows, trait) > 0.5
-        for trait in find_traits(residue, member)
+        for trait in residue.find_traits(member)
     )
 
 

@@ -8,6 +8,7 @@ from tsum_spark.core.arrays import IntArray
 from tsum_spark.core.search.axes import SearchAxis
 
 _MIN_KAPPA = 0.9  # below 1, as a partition has some late rows
+_MIN_PAIR_COUNT = 1000  # over all times, if they have the rows; it measures kappa to about 0.01
 
 
 def find_clock_columns(axes: Sequence[SearchAxis], times: IntArray, visitors: IntArray | None = None) -> set[str]:
@@ -23,8 +24,10 @@ def find_clock_columns(axes: Sequence[SearchAxis], times: IntArray, visitors: In
     # Equal times are shuffled, since rows that are sorted by value agree with their neighbours in any column.
     order = np.random.default_rng(0).permutation(np.flatnonzero(times))
     order = order[np.argsort(times[order], kind="stable")]
-    # One pair for each time, or an attack that is most of the rows would make its own values look like a clock.
-    firsts = np.flatnonzero(np.diff(times[order], prepend=0)[:-1])
+    # Times weigh alike, or an attack that is most of the rows would make its own values look like a clock.
+    _, starts, counts = np.unique(times[order], return_index=True, return_counts=True)
+    ranks = np.arange(len(order)) - np.repeat(starts, counts)
+    firsts = np.flatnonzero(ranks[:-1] <= _MIN_PAIR_COUNT // max(len(starts), 1))
     rows, next_rows = order[firsts], order[firsts + 1]
     is_independent = np.ones(len(rows), bool) if visitors is None else visitors[rows] != visitors[next_rows]
     rows, next_rows = rows[is_independent], next_rows[is_independent]

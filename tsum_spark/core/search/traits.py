@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsum_spark.core.arrays import IntArray
+from tsum_spark.core.arrays import IntArray, accumulate
 from tsum_spark.core.search.axes import Conjunction, PrefixAxis, RangeAxis, RangeTerm, Term
 from tsum_spark.core.search.contrast import Contrast
 from tsum_spark.core.search.significance import compute_g_bits
@@ -71,5 +71,7 @@ def _generate_candidate_terms(contrast: Contrast, pattern: Conjunction, rows: In
                 continue
             # A prefix that is wider than one provider's usual allocation, a /16 or an IPv6 /32, says nothing.
             lows, highs = (edges[: axis.width // 2 + 1] for edges in axis.find_enclosing_prefixes(middle))
-            for length_index in np.flatnonzero((lows <= first) & (highs > last))[:1]:
-                yield RangeTerm(index, int(lows[length_index]), int(highs[length_index]))
+            cumulative = accumulate(excess)
+            held = cumulative[codes.searchsorted(highs)] - cumulative[codes.searchsorted(lows)]
+            narrowest = np.argmax(held >= (1 - 2 * _TAIL_SHARE) * held.max())
+            yield RangeTerm(index, int(lows[narrowest]), int(highs[narrowest]))
