@@ -44,11 +44,6 @@ def test_cloudflare_and_google_ads_files_hold_addresses_and_cidrs():
     assert files["list.google-ads.txt"].splitlines() == expected
 
 
-def test_network_wider_than_a_service_accepts_is_split():
-    items = json.loads(build_list_files("list", ["10.0.0.0/7", "2000::/11"], ["cloudflare"])["list.cloudflare.json"])
-    assert [item["ip"] for item in items] == ["10.0.0.0/8", "11.0.0.0/8", "2000::/12", "2010::/12"]
-
-
 def test_list_is_truncated_to_each_service_limit_with_a_note():
     hosts = [str(IPv4Address("100.64.0.0") + 2 * index) for index in range(10_001)]
     values = [f"{host}/32" for host in hosts]

@@ -93,10 +93,6 @@ def widen_to_host(network: Network) -> Network:
     return network.supernet(new_prefix=min(network.prefixlen, HOST_PREFIX_LENGTHS[network.version]))
 
 
-def is_host(network: Network) -> bool:
-    return network.prefixlen >= HOST_PREFIX_LENGTHS[network.version]
-
-
 def contains_network(outer: Network, inner: Network) -> bool:
     return inner.network_address in outer and inner.prefixlen >= outer.prefixlen
 

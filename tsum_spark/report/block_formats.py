@@ -2,10 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from ipaddress import ip_network
-from itertools import islice
 
 from tsum_spark.hierarchy.client_address import INTERNAL_NETWORKS
 from tsum_spark.hierarchy.networks import Network, collapse_networks, parse_network, subtract_networks
@@ -25,13 +24,7 @@ class _FileFormat:
     suffix: str
     render: Callable[..., str]  # takes the networks, the file name stem and the trusted proxies
     max_entries: int | None = None
-    min_prefix_lengths: Mapping[int, int] = field(default_factory=lambda: {4: 0, 6: 0})  # by accepted IP version
-
-    def iterate_entries(self, networks: Iterable[Network]) -> Iterator[Network]:
-        """Yield the networks of an accepted IP version. One that is too wide is split, so no address is added."""
-        for network in networks:
-            if network.version in self.min_prefix_lengths:
-                yield from network.subnets(new_prefix=max(network.prefixlen, self.min_prefix_lengths[network.version]))
+    versions: tuple[int, ...] = (4, 6)
 
 
 def _format_address_or_cidr(network: Network) -> str:
@@ -68,14 +61,14 @@ def _render_google_ads(networks: Sequence[Network], *_: object) -> str:
     return "".join(f"{_format_address_or_cidr(network)}\n" for network in networks)
 
 
-# docs/blocking.md gives the source of each limit.
+# docs/blocking.md gives the source of each limit. No entry is as wide as a service's widest network, a /8 or /12.
 _FILE_FORMATS: Mapping[BlockFormat, Sequence[_FileFormat]] = {
     "nginx": [_FileFormat("nginx.conf", _render_nginx)],
     "aws-waf": [
-        _FileFormat("aws-waf-ipv4.json", _render_aws_waf, 10_000, {4: 1}),
-        _FileFormat("aws-waf-ipv6.json", _render_aws_waf, 10_000, {6: 1}),
+        _FileFormat("aws-waf-ipv4.json", _render_aws_waf, 10_000, (4,)),
+        _FileFormat("aws-waf-ipv6.json", _render_aws_waf, 10_000, (6,)),
     ],
-    "cloudflare": [_FileFormat("cloudflare.json", _render_cloudflare, 10_000, {4: 8, 6: 12})],
+    "cloudflare": [_FileFormat("cloudflare.json", _render_cloudflare, 10_000)],
     "google-ads": [_FileFormat("google-ads.txt", _render_google_ads, 500)],
 }
 
@@ -123,8 +116,8 @@ def build_list_files(
     """
     files = {f"{stem}.txt": "".join(f"{value}\n" for value in values)}
     if (networks := parse_cidrs(values)) is not None:
-        for file_format in _list_file_formats(formats):
-            entries = list(islice(file_format.iterate_entries(networks), file_format.max_entries))
+        for file_format, accepted in _assign_networks(networks, formats):
+            entries = accepted[: file_format.max_entries]
             files[f"{stem}.{file_format.suffix}"] = file_format.render(entries, stem, trusted_proxies)
     return files
 
@@ -133,15 +126,12 @@ def build_format_warnings(values: Sequence[str], formats: Sequence[BlockFormat])
     """Describe what `build_list_files` omits, given the same `values` and `formats`."""
     if (networks := parse_cidrs(values)) is None:
         return [f"The entries are not IP addresses, so there is no file for {name}." for name in formats]
-    warnings = []
-    for file_format in _list_file_formats(formats):
-        entry_count = sum(1 for _ in file_format.iterate_entries(networks))
-        if file_format.max_entries and entry_count > file_format.max_entries:
-            warnings.append(
-                f"The .{file_format.suffix} file has the first {file_format.max_entries:,} of {entry_count:,} entries, "
-                "which is that service's limit."
-            )
-    return warnings
+    return [
+        f"The .{file_format.suffix} file has the first {file_format.max_entries:,} of {len(accepted):,} entries, "
+        "which is that service's limit."
+        for file_format, accepted in _assign_networks(networks, formats)
+        if file_format.max_entries and len(accepted) > file_format.max_entries
+    ]
 
 
 def parse_cidrs(values: Sequence[str]) -> list[Network] | None:
@@ -150,5 +140,6 @@ def parse_cidrs(values: Sequence[str]) -> list[Network] | None:
     return networks if len(networks) == len(values) else None
 
 
-def _list_file_formats(formats: Iterable[BlockFormat]) -> list[_FileFormat]:
-    return [file_format for name in dict.fromkeys(formats) for file_format in _FILE_FORMATS[name]]
+def _assign_networks(networks: list[Network], names: Iterable[BlockFormat]) -> list[tuple[_FileFormat, list[Network]]]:
+    files = (file_format for name in dict.fromkeys(names) for file_format in _FILE_FORMATS[name])
+    return [(file, [network for network in networks if network.version in file.versions]) for file in files]

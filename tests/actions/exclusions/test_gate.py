@@ -12,7 +12,7 @@ from tsum_spark import InputError
 from tsum_spark.actions.exclusions.gate import Behavior, Candidate, apply_gate, count_held_back
 from tsum_spark.actions.exclusions.protection import Protection
 from tsum_spark.actions.options import ReportOptions
-from tsum_spark.dataset.aggregations.exclusions import Mode, SourceSums
+from tsum_spark.dataset.aggregations.exclusions import SourceSums, TargetProfile
 from tsum_spark.hierarchy.networks import parse_network, subtract_networks, widen_to_host
 from tsum_spark.results.exclusions import Exclusion
 
@@ -23,15 +23,16 @@ PUBLISHED = [
     for record in json.loads(files("tsum_spark.hierarchy").joinpath("published_ranges.json").read_text()).values()
     for cidr in record["ranges"]
 ]
-ONE_PATH = Mode("/login", 90)
 
 
 def build_candidate(value=HOST, excess=100, ordinary=0, evidence="size", is_stored=False, sums=(), **behavior):
     entry = Exclusion(
         value=value, patterns=(), excess=excess, rows=100, ordinary_rows=ordinary, conversions=None, evidence=evidence
     )
-    behavior = {"user_agent": Mode(), "path": Mode()} | behavior
-    behavior = None if is_stored else Behavior(sums=SourceSums(rows=100, **dict(sums)), **behavior)
+    profile = TargetProfile(
+        SourceSums(rows=100, **dict(sums)), behavior.pop("agent", None), "/", behavior.pop("path_rows", 1)
+    )
+    behavior = None if is_stored else Behavior(profile=profile, **behavior)
     target = parse_network(value) if "/" in value else None
     return Candidate(target or value, entry, ordinary / EARLIER_ROWS, (-excess,), behavior)
 
@@ -102,9 +103,9 @@ def test_an_ipv6_host_is_its_64_and_a_mapped_host_is_its_ipv4_address():
         (build_candidate(conversion_share=0.14), "converts"),
         (build_candidate(sums={"assets": 15, "served": 100}), "loads page assets"),
         (build_candidate(sums={"server_errors": 70, "errors": 70}), "retries errors"),
-        (build_candidate(sums={"unavailable": 80, "errors": 80}, path=ONE_PATH), "retries errors"),
-        (build_candidate(sums={"assets": 4, "errors": 80}, path=ONE_PATH), "retries errors"),
-        (build_candidate(user_agent=Mode("Mozilla/5.0 (compatible; Googlebot/2.1)", 100)), "crawler or monitor"),
+        (build_candidate(sums={"unavailable": 80, "errors": 80}, path_rows=90), "retries errors"),
+        (build_candidate(sums={"assets": 4, "errors": 80}, path_rows=90), "retries errors"),
+        (build_candidate(agent="Mozilla/5.0 (compatible; Googlebot/2.1)"), "crawler or monitor"),
         (build_candidate(replaces_traffic=True), "new proxy"),
         (build_candidate(is_steady=True), "always present"),
         (build_candidate(excess=40), "has ordinary traffic"),
@@ -125,8 +126,8 @@ def test_a_candidate_is_held_back_with_the_reason(candidate, reason):
         build_candidate("2001:db8::/64"),
         build_candidate("pub-7"),
         build_candidate(sums={"conversions": 1}, group_converts=True, lacks_conversions=True, is_steady=True),
-        build_candidate(sums={"errors": 100, "rejected": 100}, path=ONE_PATH, evidence="rejected", is_steady=True),
-        build_candidate(sums={"errors": 100, "rejected": 100, "unavailable": 100}, user_agent=Mode("Googlebot", 100)),
+        build_candidate(sums={"errors": 100, "rejected": 100}, path_rows=90, evidence="rejected", is_steady=True),
+        build_candidate(sums={"errors": 100, "rejected": 100, "unavailable": 100}, agent="Googlebot"),
     ],
     ids=["host", "ipv6", "value", "bot-among-customers", "password-guessing", "scanner-named-googlebot"],
 )

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from tsum_spark.actions.exclusions.protection import Protection
 from tsum_spark.actions.options import ReportOptions
-from tsum_spark.dataset.aggregations.exclusions import Mode, SourceSums
+from tsum_spark.dataset.aggregations.exclusions import TargetProfile
 from tsum_spark.hierarchy.networks import Target, TargetSet
 from tsum_spark.masking import has_secret, mask_secrets
 from tsum_spark.options import format_option
@@ -31,9 +31,7 @@ _SERVICE_AGENT = re.compile(
 class Behavior:
     """What a candidate did in the window."""
 
-    sums: SourceSums
-    user_agent: Mode
-    path: Mode
+    profile: TargetProfile
     lacks_conversions: bool = False  # it has significantly fewer than ordinary traffic
     group_converts: bool = False  # the suspects together convert
     conversion_share: float = 0.0  # of all earlier conversions
@@ -110,8 +108,9 @@ def _check_text(target: Target) -> str | None:
 
 
 def _check_behavior(behavior: Behavior, entry: Exclusion) -> str | None:
-    sums, half = behavior.sums, behavior.sums.rows / 2
-    has_one_path = behavior.path.rows > half
+    sums, user_agent, _, path_rows = behavior.profile
+    half = sums.rows / 2
+    has_one_path = path_rows > half
     converts = not behavior.lacks_conversions and (sums.conversions > 0 or behavior.group_converts)
     if behavior.is_masked:
         return "masked address: the log's addresses end in .0, so this one stands for an unknown host"
@@ -123,7 +122,7 @@ def _check_behavior(behavior: Behavior, entry: Exclusion) -> str | None:
     if sums.server_errors > half or (has_one_path and (sums.errors if sums.assets else sums.unavailable) > half):
         return "retries errors: most of its requests fail on the server, or on one broken URL"
     # Scanners borrow these names, and are known by their many paths.
-    if _SERVICE_AGENT.search(behavior.user_agent.text or "") and (has_one_path or not sums.is_mostly_rejected):
+    if _SERVICE_AGENT.search(user_agent or "") and (has_one_path or not sums.is_mostly_rejected):
         return "crawler or monitor: its user agent says so, which reverse DNS can verify"
     if behavior.replaces_traffic and not sums.is_mostly_rejected:
         return "new proxy: it replaces other traffic and adds no volume"

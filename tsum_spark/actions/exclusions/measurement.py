@@ -3,19 +3,18 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import partial
 
 from tsum_spark.actions.exclusions.comparison import Comparison
 from tsum_spark.actions.exclusions.gate import Behavior, Candidate
 from tsum_spark.actions.exclusions.suspects import SourceSurvey
-from tsum_spark.dataset.aggregations.exclusions import find_modes, sum_by_target
+from tsum_spark.dataset.aggregations.exclusions import profile_targets
 from tsum_spark.dataset.http_requests import find_http_columns
 from tsum_spark.hierarchy.networks import Target, TargetSet
 from tsum_spark.masking import mask_secrets
 from tsum_spark.results.base import round_count
 from tsum_spark.results.exclusions import EvidenceKind, Exclusion
 from tsum_spark.results.summary import Summary
-from tsum_spark.spark.concurrency import run_concurrently
+from tsum_spark.spark.concurrency import map_concurrently
 
 _MIN_EXPECTED_CONVERSIONS = 5  # to have none by chance is then under 1% likely
 _MAX_CONVERSION_RATIO = 0.25  # of observed to expected, below which conversions are lacking
@@ -26,12 +25,10 @@ _MIN_MASKED_HOSTS = 10
 def measure_candidates(
     comparison: Comparison, survey: SourceSurvey, targets: Mapping[Target, EvidenceKind | None]
 ) -> list[Candidate]:
-    """Measure `targets`, which have their evidence, in one pass over each table and one for user agents and URLs."""
+    """Measure `targets`, which have their evidence, in one pass over each table."""
     result, is_address = comparison.result, survey.column in comparison.address_scales
-    tables, http = comparison.bind_column(survey.column), find_http_columns(comparison.window.columns)
-    calls = [partial(find_modes, tables[0], targets, [http.user_agent, http.path])]
-    sum_calls = [partial(sum_by_target, table, targets) for table in tables]
-    modes, window, earlier = run_concurrently(comparison.window.frame.sparkSession, [*calls, *sum_calls])
+    spark, tables = comparison.window.frame.sparkSession, comparison.bind_column(survey.column)
+    window, earlier = map_concurrently(spark, profile_targets, tables, [targets] * 2)
 
     cause_ids, covering = defaultdict(list), TargetSet(targets)
     for cause, sources in zip(comparison.causes, survey.by_cause, strict=True):
@@ -39,7 +36,8 @@ def measure_candidates(
             cause_ids[target].append(cause.id)
     usual_rate = survey.earlier_conversions / (comparison.earlier_rows or 1)
     min_rate = _MAX_CONVERSION_RATIO * usual_rate
-    group_converts = sum(window[key].conversions - min_rate * window[key].rows for key in targets if targets[key]) > 0
+    suspects = [window[target].sums for target in targets if targets[target]]
+    group_converts = sum(sums.conversions - min_rate * sums.rows for sums in suspects) > 0
     last_octets = [
         int(key.network_address) % 256 for key in survey.totals if not isinstance(key, str) and key.version == 4
     ]
@@ -48,13 +46,13 @@ def measure_candidates(
     shown = find_http_columns(comparison.window.columns, {column_type.column for column_type in result.types})
 
     def build_candidate(target: Target, evidence: EvidenceKind | None) -> Candidate:
-        sums, ids, (user_agent, path) = window[target], cause_ids[target], modes[target]
+        (sums, user_agent, path, _), before, ids = window[target], earlier[target].sums, cause_ids[target]
         lacks_conversions = (
             usual_rate * sums.rows >= _MIN_EXPECTED_CONVERSIONS and sums.conversions < min_rate * sums.rows
         )
         # What a scanner sent before, or outside a summary's anomalies, is no ordinary traffic.
-        was_probing = is_address and (sums if isinstance(result, Summary) else earlier[target]).is_mostly_rejected
-        ordinary_rows = 0 if was_probing else earlier[target].rows
+        was_probing = is_address and (sums if isinstance(result, Summary) else before).is_mostly_rejected
+        ordinary_rows = 0 if was_probing else before.rows
         excess = sums.rows - ordinary_rows * comparison.volume_ratio
         entry = Exclusion(
             value=str(target),
@@ -62,24 +60,22 @@ def measure_candidates(
             excess=round(excess, 2 - min(math.floor(math.log10(comparison.event_weight)), 0)),
             rows=round_count(sums.rows),
             ordinary_rows=round_count(ordinary_rows),
-            conversions=round_count(earlier[target].conversions) if result.outcome else None,
+            conversions=round_count(before.conversions) if result.outcome else None,
             evidence=evidence or ("conversions" if lacks_conversions and not is_address else None),
-            user_agent=mask_secrets(user_agent.text) if shown.user_agent and user_agent.text else None,
-            url=mask_secrets(path.text) if shown.path and path.text else None,
+            user_agent=mask_secrets(user_agent) if shown.user_agent and user_agent else None,
+            url=mask_secrets(path) if shown.path and path else None,
             errors=round_count(sums.errors) if sums.served + sums.rejected + sums.errors else None,
             window_conversions=round_count(sums.conversions) if result.outcome else None,
         )
         behavior = Behavior(
-            sums=sums,
-            user_agent=user_agent,
-            path=path,
+            profile=window[target],
             lacks_conversions=lacks_conversions,
             group_converts=group_converts,
-            conversion_share=earlier[target].conversions / max(survey.earlier_conversions, _MIN_TOTAL_CONVERSIONS),
+            conversion_share=before.conversions / max(survey.earlier_conversions, _MIN_TOTAL_CONVERSIONS),
             replaces_traffic=is_address and not comparison.replacing_ids.isdisjoint(ids),
             is_steady=comparison.steady_ids.issuperset(ids),
             is_masked=is_masked,
         )
         return Candidate(target, entry, ordinary_rows / (comparison.earlier_rows or 1), (-entry.excess,), behavior)
 
-    return [build_candidate(target, evidence) for target, evidence in targets.items() if window[target].rows > 0]
+    return [build_candidate(target, evidence) for target, evidence in targets.items() if window[target].sums.rows > 0]

@@ -12,7 +12,7 @@ from tsum_spark.actions.exclusions.protection import Protection
 from tsum_spark.actions.exclusions.suspects import SourceSurvey, find_targets, survey_sources
 from tsum_spark.actions.options import ReportOptions
 from tsum_spark.dataset.aggregations.exclusions import MAX_SOURCES
-from tsum_spark.hierarchy.networks import TargetSet, collapse_networks, is_host
+from tsum_spark.hierarchy.networks import HOST_PREFIX_LENGTHS, TargetSet, collapse_networks
 from tsum_spark.hierarchy.published_ranges import find_provider
 from tsum_spark.masking import is_secret_name
 from tsum_spark.options import format_option
@@ -86,8 +86,8 @@ def _build_list(comparison: Comparison, column: str, settings: ReportOptions) ->
 def _get_priority(candidate: Candidate) -> tuple[float, float, float, str]:
     """Networks come before their subnets; then the budget goes to the least ordinary rows per excess row."""
     target, entry = candidate.target, candidate.entry
-    size = 0 if isinstance(target, str) or is_host(target) else target.num_addresses
-    return -size, entry.ordinary_rows / max(entry.excess, 1e-9), -entry.excess, entry.value
+    host_bits = 0 if isinstance(target, str) else HOST_PREFIX_LENGTHS[target.version] - target.prefixlen
+    return -host_bits, entry.ordinary_rows / max(entry.excess, 1e-9), -entry.excess, entry.value
 
 
 def _merge_adjacent(listed: Sequence[Candidate]) -> tuple[Exclusion, ...]:

@@ -10,7 +10,6 @@ from tsum_spark.hierarchy.networks import (
     Target,
     TargetSet,
     extract_networks,
-    is_host,
     parse_network,
     subtract_networks,
     widen_to_host,
@@ -51,6 +50,6 @@ class Protection:
 
     def split(self, target: Target) -> list[Target]:
         """Return the unprotected parts of a partly protected network, and any other `target` whole."""
-        if isinstance(target, str) or is_host(target) or self.find_reason(target):
+        if isinstance(target, str) or target.num_addresses == 1 or self.find_reason(target):
             return [target]
         return list(subtract_networks(target, [network for network in self._networks if not isinstance(network, str)]))

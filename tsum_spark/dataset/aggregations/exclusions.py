@@ -1,13 +1,13 @@
 """The passes behind an exclusion list: sums by source, candidate and minute, and the sizes of ordinary sources."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
@@ -27,6 +27,7 @@ _SIZE_BINS_PER_DOUBLING = 64  # sizes are then right to 1%
 # The large scanners of five real logs had 80% or more of their requests rejected; a site may redirect some first.
 _MAX_SERVED_SHARE, _MIN_REJECTED_SHARE = 0.2, 1 / 3
 _SOURCE_COLUMNS = ("v4", "v6", "value")
+_HAS_SOURCE_SQL = "coalesce(v4, v6, length(value)) IS NOT NULL"
 
 
 class SourceSums(NamedTuple):
@@ -46,11 +47,11 @@ class SourceSums(NamedTuple):
         return self.served < _MAX_SERVED_SHARE * self.rows and self.rejected >= _MIN_REJECTED_SHARE * self.rows
 
 
-class Mode(NamedTuple):
-    """The most frequent value of a column among a target's rows."""
-
-    text: str | None = None
-    rows: float = 0.0
+class TargetProfile(NamedTuple):
+    sums: SourceSums = SourceSums()
+    user_agent: str | None = None  # the most frequent; a tie goes to the largest
+    path: str | None = None  # likewise
+    path_rows: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -87,15 +88,13 @@ class SourceTable:
 def sum_by_source(table: SourceTable, predicates: Sequence[str]) -> list[dict[Target, SourceSums]]:
     """Sum the largest sources' rows by their first match in `predicates`. A last mapping has the unmatched rows."""
     rows = table.select_rows(f"{_build_pattern_index_sql(predicates)} AS pattern")
-    host_keys = [_build_prefix_key_sql(*prefix) for prefix in HOST_PREFIX_LENGTHS.items()]
-    key = F.expr(f"coalesce({', '.join(host_keys)}, concat('=', value))")
-    sums = _sum_groups(rows, "pattern", *_SOURCE_COLUMNS).withColumn("key", key).where("key IS NOT NULL AND rows > 0")
-    order = F.col("pattern") == len(predicates), F.desc("rows"), F.col("key"), F.col("pattern")
-    result = collect_arrow(sums.drop(*_SOURCE_COLUMNS).orderBy(*order).limit(MAX_SOURCES))
+    sums = _sum_groups(rows, "pattern", *_SOURCE_COLUMNS).where(f"{_HAS_SOURCE_SQL} AND rows > 0")
+    order = F.col("pattern") == len(predicates), F.desc("rows"), *map(F.col, (*_SOURCE_COLUMNS, "pattern"))
+    result = collect_arrow(sums.orderBy(*order).limit(MAX_SOURCES))
     matched_count = np.count_nonzero(result["pattern"].to_numpy() < len(predicates))
     by_pattern: list[dict[Target, SourceSums]] = [{} for _ in range(len(predicates) + 1)]
     for row in result.slice(0, matched_count + _MAX_UNMATCHED_SOURCES).to_pylist():
-        pattern, source = row.pop("pattern"), _decode_source(row.pop("key"))
+        pattern, source = row.pop("pattern"), _decode_source(*map(row.pop, _SOURCE_COLUMNS))
         by_pattern[pattern][source] = SourceSums(**row)
     return by_pattern
 
@@ -104,7 +103,7 @@ def measure_source_sizes(table: SourceTable, period_sql: str) -> tuple[SizeDistr
     """Return the rows per source and value of `period_sql`, without mostly rejected sources, and all conversions."""
     sums = _sum_groups(table.select_rows(f"{period_sql} AS period"), "period", *_SOURCE_COLUMNS)
     is_mostly_rejected = f"served < {_MAX_SERVED_SHARE} * rows AND rejected >= {_MIN_REJECTED_SHARE} * rows"
-    is_ordinary = f"coalesce(v4, v6, length(value)) IS NOT NULL AND NOT ({is_mostly_rejected})"
+    is_ordinary = f"{_HAS_SOURCE_SQL} AND NOT ({is_mostly_rejected})"
     size_bin = F.expr(f"IF({is_ordinary} AND rows > 0, floor({_SIZE_BINS_PER_DOUBLING} * log2(rows) + 0.5), NULL)")
     aggregates = F.max("rows").alias("size"), F.count("*").alias("count"), F.sum("conversions").alias("conversions")
     bins = collect_arrow(sums.groupBy(size_bin.alias("bin")).agg(*aggregates)).sort_by("bin")
@@ -112,27 +111,24 @@ def measure_source_sizes(table: SourceTable, period_sql: str) -> tuple[SizeDistr
     return SizeDistribution(sizes["size"].to_numpy(), sizes["count"].to_numpy()), sum(bins["conversions"].to_pylist())
 
 
-def sum_by_target(table: SourceTable, targets: Collection[Target]) -> dict[Target, SourceSums]:
-    """Sum the rows that each of `targets` matches. Nested networks are each counted in full."""
-    sums = _sum_groups(_join_targets(_sum_groups(table.select_rows(), *_SOURCE_COLUMNS), targets), "key")
-    by_key = {row.pop("key"): SourceSums(**row) for row in collect_arrow(sums).to_pylist()}
-    return {target: by_key.get(_encode_target(target), SourceSums()) for target in targets}
-
-
-def find_modes(
-    table: SourceTable, targets: Collection[Target], expressions: Sequence[str | None]
-) -> Mapping[Target, Sequence[Mode]]:
-    """Find each target's mode of each of `expressions` that is not None. A tie goes to the largest value."""
+def profile_targets(table: SourceTable, targets: Collection[Target]) -> dict[Target, TargetProfile]:
+    """Sum and describe the rows that each of `targets` matches, in one pass. Nested networks each count in full."""
+    http = find_http_columns(table.dataset.columns)
+    rows = table.select_rows(f"array(string({http.user_agent or 'NULL'}), {http.path or 'NULL'}) AS texts")
+    prefixes = sorted({(target.version, target.prefixlen) for target in targets if not isinstance(target, str)})
+    keys = ", ".join([*(_build_prefix_key_sql(*prefix) for prefix in prefixes), "concat('=', value)"])
+    lookup = from_arrow(rows.sparkSession, pa.table({"key": list(map(_encode_target, targets))}))
+    matched = rows.selectExpr("*", f"explode(array({keys})) AS key").join(F.broadcast(lookup), "key")
+    by_text = _sum_groups(matched.selectExpr("*", "posexplode(texts) AS (index, text)"), "key", "index", "text")
+    mode = F.expr("max(struct(IF(text IS NULL, 0D, rows) AS rows, text)) AS mode")
+    result = (
+        collect_arrow(_sum_groups(by_text, "key", "index", extra=[mode])).sort_by("key").sort_by("index").to_pylist()
+    )
     by_key = {}
-    if any(expressions):
-        texts = ", ".join(expression or "NULL" for expression in expressions)
-        rows = _join_targets(table.select_rows(f"array({texts}) AS texts"), targets)
-        exploded = rows.selectExpr("key", "rows", "posexplode(texts) AS (index, text)").where("text IS NOT NULL")
-        counts = exploded.groupBy("key", "index", "text").agg(F.sum("rows").alias("rows"))
-        modes = counts.groupBy("key", "index").agg(F.max(F.struct("rows", "text")).alias("mode"))
-        by_key = {(row["key"], row["index"]): Mode(**row["mode"]) for row in collect_arrow(modes).to_pylist()}
-    indexes = range(len(expressions))
-    return {target: [by_key.get((_encode_target(target), index), Mode()) for index in indexes] for target in targets}
+    for agent, path in zip(result[: len(result) // 2], result[len(result) // 2 :], strict=True):
+        sums = SourceSums(*(agent[name] for name in SourceSums._fields))
+        by_key[agent["key"]] = TargetProfile(sums, agent["mode"]["text"], path["mode"]["text"], path["mode"]["rows"])
+    return {target: by_key.get(_encode_target(target), TargetProfile()) for target in targets}
 
 
 def count_by_minute(dataset: Dataset, minute_sql: str, weight: str | None, predicates: Sequence[str]) -> MinuteCounts:
@@ -148,20 +144,14 @@ def count_by_minute(dataset: Dataset, minute_sql: str, weight: str | None, predi
     return MinuteCounts(*(column.to_numpy() for column in result.columns))
 
 
-def _sum_groups(rows: DataFrame, *keys: str) -> DataFrame:
-    return rows.groupBy(*keys).agg(*(F.coalesce(F.sum(name), F.lit(0.0)).alias(name) for name in SourceSums._fields))
+def _sum_groups(rows: DataFrame, *keys: str, extra: Sequence[Column] = ()) -> DataFrame:
+    return rows.groupBy(*keys).agg(
+        *(F.expr(f"coalesce(sum({name}), 0D) AS {name}") for name in SourceSums._fields), *extra
+    )
 
 
 def _build_pattern_index_sql(predicates: Sequence[str]) -> str:
     return build_first_match_sql(((predicate, index) for index, predicate in enumerate(predicates)), len(predicates))
-
-
-def _join_targets(rows: DataFrame, targets: Collection[Target]) -> DataFrame:
-    """Return each of `rows` once for each target that covers it, with that target's `key`."""
-    prefixes = sorted({(target.version, target.prefixlen) for target in targets if not isinstance(target, str)})
-    keys = ", ".join([*(_build_prefix_key_sql(*prefix) for prefix in prefixes), "concat('=', value)"])
-    lookup = from_arrow(rows.sparkSession, pa.table({"key": list(map(_encode_target, targets))}))
-    return rows.selectExpr("*", f"explode(array({keys})) AS key").join(F.broadcast(lookup), "key")
 
 
 def _build_prefix_key_sql(version: int, length: int) -> str:
@@ -178,8 +168,8 @@ def _encode_target(target: Target) -> str:
     return f"{target.version}:{target.prefixlen}:{prefix:X}"
 
 
-def _decode_source(key: str) -> Target:
-    if key.startswith("="):
-        return key[1:]
-    version, length, prefix = key.split(":")
-    return IPv4Network(int(prefix, 16)) if version == "4" else IPv6Network((int(prefix, 16) << 64, int(length)))
+def _decode_source(v4: int | None, v6: int | None, value: str) -> Target:
+    """`v6` is the first 64 bits of an address, as a signed integer."""
+    if v6 is not None:
+        return IPv6Network((v6 % 2**64 << 64, 64))
+    return value if v4 is None else IPv4Network(v4)

@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from tsum_spark.analyses.watch.response.behavior import extract_behavior, has_behavior
 from tsum_spark.analyses.watch.response.current_list import CurrentList
-from tsum_spark.dataset.aggregations.exclusions import SourceTable, sum_by_source, sum_by_target
+from tsum_spark.dataset.aggregations.exclusions import SourceTable, profile_targets, sum_by_source
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.hierarchy.networks import Target, TargetSet
 from tsum_spark.results.base import round_count
@@ -30,9 +30,9 @@ def measure_block_effect(current: CurrentList, period: Period, window: Dataset) 
     targets = [entry.candidate.target for entry in current.entries]
     column = window.columns.find(current.column).name
     table = SourceTable(window, column, not all(isinstance(target, str) for target in targets), period.weight)
-    sums = sum_by_target(table, targets)
+    profiles = profile_targets(table, targets)
     entries = [
-        replace(entry.effect, value=str(target), rows_after=round_count(sums[target].rows))
+        replace(entry.effect, value=str(target), rows_after=round_count(profiles[target].sums.rows))
         for entry, target in zip(current.entries, targets, strict=True)
     ]
 
