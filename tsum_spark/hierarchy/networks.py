@@ -17,7 +17,8 @@ HOST_PREFIX_LENGTHS = {4: 32, 6: 64}
 
 _MAPPED_PREFIX_LENGTH = 96
 _NETWORK_LIKE = re.compile(r"\d{1,3}(\.(\d{1,3}|\*)){3}([-/ ,;].*)?|\d+(\.\d+)+/\d*|[0-9a-fA-F]*:[0-9a-fA-F:]*/\d*")
-_ADDRESS_TOKEN = re.compile(r"\d+(?:\.\d+){3}(?:/\d+)?|[0-9a-fA-F]*:[0-9a-fA-F:.]+(?:/\d+)?")
+# Chrome/127.0.0.0 is a version.
+_ADDRESS_TOKEN = re.compile(r"(?<![a-z]/)(?<!\d)\d+(?:\.\d+){3}(?:/\d+)?|[0-9a-fA-F]*:[0-9a-fA-F:.]+(?:/\d+)?")
 
 
 class TargetSet:

@@ -124,7 +124,7 @@ def test_a_candidate_is_held_back_with_the_reason(candidate, reason):
     [
         build_candidate(),
         build_candidate("2001:db8::/64"),
-        build_candidate("pub-7"),
+        build_candidate("Chrome/127.0.0.0"),
         build_candidate(sums={"conversions": 1}, group_converts=True, lacks_conversions=True, is_steady=True),
         build_candidate(sums={"errors": 100, "rejected": 100}, path_rows=90, evidence="rejected", is_steady=True),
         build_candidate(sums={"errors": 100, "rejected": 100, "unavailable": 100}, agent="Googlebot"),

@@ -6,6 +6,7 @@ from ipaddress import ip_network
 from tsum_spark.actions.options import ReportOptions
 from tsum_spark.hierarchy.client_address import INTERNAL_NETWORKS
 from tsum_spark.hierarchy.networks import (
+    HOST_PREFIX_LENGTHS,
     Network,
     Target,
     TargetSet,
@@ -50,6 +51,10 @@ class Protection:
 
     def split(self, target: Target) -> list[Target]:
         """Return the unprotected parts of a partly protected network, and any other `target` whole."""
-        if isinstance(target, str) or target.num_addresses == 1 or self.find_reason(target):
+        if (
+            isinstance(target, str)
+            or target.prefixlen >= HOST_PREFIX_LENGTHS[target.version]
+            or self.find_reason(target)
+        ):
             return [target]
         return list(subtract_networks(target, [network for network in self._networks if not isinstance(network, str)]))
