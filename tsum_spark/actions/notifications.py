@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 from pydantic import SecretStr
@@ -24,7 +24,12 @@ if TYPE_CHECKING:
 _ENVIRONMENT_PREFIX = "env:"
 _VARIABLE_NAME_REGEX = re.compile(r"[A-Za-z_]\w*")
 _FINGERPRINT_ITERATIONS = 100_000
+_READ_TIMEOUT_SECONDS = 30  # Apprise's own 4 s would send a slow webhook the same message on every run
+# The parameter that ties a closing message to its alert, for the services that do not call it `dedup`.
+_ALERT_KEY_PARAMETERS = {"NotifySplunk": "entity_id", "NotifyOpsgenie": "alias", "NotifyJira": "alias"}
 _logging_lock = threading.Lock()  # the level is global, so two threads would restore each other's
+
+AlertHandle = dict[str, list[str]]  # Opsgenie and Jira close an alert by the request ids that they answered with
 
 
 @dataclass(frozen=True)
@@ -38,28 +43,38 @@ class Destination:
         url = self.url.get_secret_value().encode(errors="replace")
         return hashlib.pbkdf2_hmac("sha256", url, b"tsum-spark", _FINGERPRINT_ITERATIONS, dklen=6).hex()
 
-    def send_message(self, message: Message) -> bool:
-        """Return whether the service accepted `message`."""
+    def send_message(self, message: Message, handle: AlertHandle) -> AlertHandle | None:
+        """Return None if the service did not accept `message`, and else the `handle` for the incident's next one."""
         import apprise
 
         # The text of a plugin's exception may quote the URL.
         with _disable_logging(), suppress(Exception):
-            client = apprise.Apprise(_add_incident_parameters(self.url.get_secret_value(), message))
+            # A redirected POST becomes a GET without the message, whose success would count as a delivery.
+            asset, url = apprise.AppriseAsset(http_redirects=False), self.url.get_secret_value()
+            parameters = _build_parameters(apprise.Apprise.instantiate(url), message)
+            plugin = apprise.Apprise.instantiate(f"{url}{'&' if '?' in url else '?'}{urlencode(parameters)}", asset)
+            assert plugin is not None
+            for key, request_ids in handle.items():
+                plugin.store.set(key, request_ids)
             notify_type = apprise.NotifyType.SUCCESS if message.is_resolved else apprise.NotifyType.FAILURE
-            return bool(client.notify(message.body, message.title, notify_type, apprise.NotifyFormat.TEXT))
-        return False
+            if apprise.Apprise(plugin, asset).notify(
+                message.body, message.title, notify_type, apprise.NotifyFormat.TEXT
+            ):
+                # Other services keep access tokens in their store.
+                return {key: plugin.store[key] for key in plugin.store.keys() if "alias" in parameters}  # noqa: SIM118
+        return None
 
 
 def resolve_destinations(values: Sequence[SecretStr]) -> list[Destination]:
     """Validate the `notify` option without sending anything, or raise an `InputError`.
 
     Args:
-        values: Apprise URLs, or `env:NAME` for the whitespace-separated URLs in an environment variable.
+        values: Apprise URLs, which commas or whitespace may separate, or `env:NAME` for those in a variable.
     """
     destinations: dict[str, Destination] = {}
     for number, value in enumerate(values, 1):
         label = f"{format_option('notify').rstrip('=')} value {number}"
-        for url in _expand_variable(value.get_secret_value().strip(), label):
+        for url in _split_urls(_expand_variable(value.get_secret_value().strip(), label)):
             if (plugin := _load_plugin(url)) is None:
                 raise InputError(
                     f"{label} is not a valid Apprise URL, such as slack://TOKEN_A/TOKEN_B/TOKEN_C or json://HOST/PATH, "
@@ -75,32 +90,42 @@ def check_no_urls_among_inputs(inputs: Sequence[str], notify: Sequence[SecretStr
         raise InputError(f"An INPUT is a notification URL. Repeat {format_option('notify')} before each URL.")
 
 
-def _expand_variable(value: str, label: str) -> list[str]:
+def _expand_variable(value: str, label: str) -> str:
     name = value.removeprefix(_ENVIRONMENT_PREFIX)
     if name == value or not _VARIABLE_NAME_REGEX.fullmatch(name):
-        return [value]
-    if urls := os.environ.get(name, "").split():
+        return value
+    if urls := os.environ.get(name, "").strip():
         return urls
     raise InputError(f"{label} names the environment variable {name}, which is unset or empty.")
 
 
-def _load_plugin(url: str) -> "NotifyBase | None":
+def _split_urls(text: str) -> list[str]:
+    """Split as Apprise does, which keeps the commas inside one URL, as between two mail recipients."""
     try:
-        import apprise
+        from apprise.utils.parse import parse_urls
     except ImportError:
         raise InputError(f"{format_option('notify')} needs Apprise: pip install 'tsum-spark[notify]'.") from None
+    return parse_urls(text) or [text]
+
+
+def _load_plugin(url: str) -> "NotifyBase | None":
     with _disable_logging(), suppress(Exception):
+        import apprise
+
         return apprise.Apprise.instantiate(url)
     return None
 
 
-def _add_incident_parameters(url: str, message: Message) -> str:
-    """Make a closing message resolve the PagerDuty alert. By default it would trigger a second one."""
-    if not url.lower().startswith("pagerduty://"):
-        return url
-    base, _, query = url.partition("?")
-    # Of a repeated parameter the last counts, so the user's own take precedence.
-    return f"{base}?{urlencode({'action': 'map', 'dedup': message.incident_id})}&{query}".rstrip("&")
+def _build_parameters(plugin: Any, message: Message) -> dict[str, object]:
+    """Return the URL parameters that lengthen the timeout, and that make a closing message resolve its own alert."""
+    import apprise
+
+    parameters: dict[str, object] = {}
+    if plugin.socket_read_timeout == apprise.URLBase.socket_read_timeout:
+        parameters["rto"] = _READ_TIMEOUT_SECONDS
+    if name := _ALERT_KEY_PARAMETERS.get(type(plugin).__name__, "dedup" if "dedup" in plugin.template_args else None):
+        parameters |= {name: message.incident_id, "action": "map"}
+    return parameters
 
 
 @contextmanager

@@ -23,6 +23,8 @@ EXIT_SPIKE, EXIT_INCOMPLETE, EXIT_UNDELIVERED = 3, 4, 5
 class WatchArguments(OutputOptions, WatchOptions, InputOptions):
     """Was there a spike in the last period, and have we seen its cause before? Exits 4 if rows are missing."""
 
+    usual_options = ("time", "period", "at", "since", "out", "notify", "block", "weight", "fail_on_spike")
+
     fail_on_spike: bool = Field(False, description=f"exit {EXIT_SPIKE} on a spike")
 
 

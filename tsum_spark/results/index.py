@@ -8,6 +8,8 @@ from tsum_spark.results.base import Count
 from tsum_spark.results.condition import Condition
 from tsum_spark.results.period import AcceptedIncident, BaselineKind, PeriodStatus
 
+IncidentKind = Literal["alarm", "silence", "failure"]  # a failed run is an incident in notifications only
+
 
 @dataclass(frozen=True)
 class CauseOccurrence:
@@ -20,6 +22,7 @@ class CauseOccurrence:
     alarm: bool
     cost: float | None = None  # of its rows, with the option `cost`
     traits: tuple[Condition, ...] = ()  # that most of its rows have
+    incident: str | None = None  # the id, if it raised an alarm
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class IndexEntry:
     expected_total: float | None = None  # the baseline's estimate of `metric_total`
     baseline_kind: BaselineKind | None = None
     accepted: tuple[AcceptedIncident, ...] = ()
+    incident: str | None = None  # as in the period
 
     @property
     def is_assessed(self) -> bool:
@@ -56,13 +60,12 @@ class TrackedCause:
 
 @dataclass(frozen=True, kw_only=True)
 class Incident:
-    """Consecutive assessed periods in which one cause raised an alarm."""
+    """Consecutive assessed periods in which one cause raised an alarm, or consecutive missing periods."""
 
-    id: str  # derived from `key` and `start`, so a rerun or a later period does not change it
+    id: str  # derived from the first of its periods to be stored, so a rerun or another period does not change it
+    kind: IncidentKind = "alarm"
     key: str  # of the cause in the first period
-    conditions: tuple[
-        Condition, ...
-    ]  # in the first period that has any, without those on time; empty if no cause was found
+    conditions: tuple[Condition, ...]  # of the first period that has a cause, without those on time
     start: str
     end: str | None  # of the last period with an alarm; None while the incident is open
     size: float  # the sum of the periods' excess: negative for a drop

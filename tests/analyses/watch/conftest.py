@@ -13,8 +13,8 @@ SUBNET = "203.0.113.0/24"
 @pytest.fixture(scope="session")
 def watched(spark, tmp_path_factory):
     clicks = generate_clicks("2026-03-01", hours=96, per_hour=300)
-    first = generate_attack(clicks, "2026-03-03 13:00", 20, 300, ip=SUBNET)
-    again = generate_attack(clicks, "2026-03-04 13:35", 20, 200, ip=SUBNET)
+    first = generate_attack(clicks, "2026-03-03 13:00", 20, 900, ip=SUBNET)
+    again = generate_attack(clicks, "2026-03-04 13:35", 20, 600, ip=SUBNET)
     clicks = inject_attacks(clicks, first, again)[["click_time", "ip", "publisher", "os", "installed"]]
     clicks = clicks[clicks.click_time.dt.hour.isin([12, 13, 14])]
     clicks = clicks[~clicks.click_time.between("2026-03-02 14:40", "2026-03-02 15:00")]

@@ -1,20 +1,21 @@
 """Which causes an acknowledged key covers, and when two sets of addresses are one cause."""
 
 from dataclasses import replace
-from datetime import datetime
+from datetime import date, datetime
 
 import pytest
 
-from tsum_spark.analyses.watch.alarms import Acknowledgement
 from tsum_spark.analyses.watch.cause_matching import is_same_cause, is_within
 from tsum_spark.analyses.watch.contamination import IncidentHistory
 from tsum_spark.analyses.watch.options import WatchOptions
 from tsum_spark.analyses.watch.period_result import PeriodContext
 from tsum_spark.analyses.watch.periods import TimeInterval
+from tsum_spark.analyses.watch.suppression import Acknowledgement, list_suppressions
 from tsum_spark.core.watch.counts import PeriodCounts
 from tsum_spark.results.condition import Condition, compute_pattern_id
 from tsum_spark.results.explanation import Cause, Explanation, ExplanationRemainder
 from tsum_spark.results.index import CauseOccurrence, IndexEntry
+from tsum_spark.times import UTC
 
 
 def build_conditions(**values):
@@ -63,6 +64,26 @@ def test_ranges_nest_and_a_cause_without_conditions_contains_no_other():
     assert is_within([replace(outer, value=[10, 20])], [outer])
     assert not is_within([replace(outer, value=[90, 110])], [outer])
     assert not is_within([outer], [])
+
+
+def covers_cause(known, conditions, start):
+    return any(it.covers([], conditions, "", 1) for it in list_suppressions([known], [], [], start, "Europe/Paris"))
+
+
+def test_an_acknowledgement_covers_only_what_lies_within_it():
+    known = Acknowledgement(values={"IP": "203.0.113.0/24", "app": [7, 8]}, reason="load test", until="2026-03-10")
+    start = datetime(2026, 3, 10)
+    assert covers_cause(known, build_conditions(ip="203.0.113.9", app="7", os="Linux"), start)
+    assert not covers_cause(known, build_conditions(ip="203.0.112.0/23", app=7), start)
+    assert not covers_cause(known, build_conditions(ip="203.0.113.9", app=[7, 9]), start)
+    assert not covers_cause(known, build_conditions(app=7), start)
+
+
+@pytest.mark.parametrize("until", ["2026-03-10", date(2026, 3, 10), datetime(2026, 3, 10, 23, tzinfo=UTC)])
+def test_an_acknowledgement_lasts_through_its_last_day(until):
+    known = Acknowledgement(values={"app": 7}, reason="launch", until=until)
+    assert covers_cause(known, build_conditions(app=7), datetime(2026, 3, 10, 23))
+    assert not covers_cause(known, build_conditions(app=7), datetime(2026, 3, 11))
 
 
 @pytest.mark.parametrize(("shared_count", "expected"), [(1, False), (25, False), (26, True)])

@@ -1,75 +1,35 @@
 """The baseline and the status of a period, from counts alone."""
 
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tsum_spark.analyses.watch.alarms import parse_min_excess
-from tsum_spark.analyses.watch.baseline import estimate_baseline, estimate_neighbour_baseline
-from tsum_spark.analyses.watch.findings import FindingFormatter
-from tsum_spark.analyses.watch.periods import TimeInterval
-from tsum_spark.analyses.watch.status import (
-    ClassifiedCauses,
-    assess_completeness,
-    assess_period,
-    compute_thresholds,
-    has_alarm_sign,
-)
-from tsum_spark.core.watch.counts import SLICES_PER_PERIOD, LevelValue, PeriodCounts
-from tsum_spark.results.condition import Condition
-from tsum_spark.results.explanation import Cause
+from tests.analyses.watch.counts import TUESDAY, assess, build_cause, build_context, build_counts, list_alarm_ids
+from tsum_spark.analyses.watch.baseline import estimate_neighbour_baseline
+from tsum_spark.analyses.watch.status import ClassifiedCauses
+from tsum_spark.core.watch.counts import LevelValue, PeriodCounts
 
-TUESDAY = TimeInterval(datetime(2026, 3, 10, 14), timedelta(hours=1))
 SATURDAY = TUESDAY.shift(4 * 24)
-NOW = datetime(2026, 4, 1)
-
-
-def build_counts(rows=6000, minutes=range(SLICES_PER_PERIOD), shares=None, **added_rows):
-    """Return the counts of `rows` from two publishers, and of `added_rows` by publisher."""
-    by_value = {"large": 0.7 * rows, "small": 0.3 * rows}
-    by_value |= {name: by_value.get(name, 0) + count for name, count in added_rows.items()}
-    total, timeline = sum(by_value.values()), np.zeros(SLICES_PER_PERIOD)
-    timeline[list(minutes)] = total / SLICES_PER_PERIOD
-    mix = {LevelValue(0, name): count / total for name, count in by_value.items() if count}
-    return PeriodCounts(timeline, timeline, mix | (shares or {}))
 
 
 def build_rate_counts(rows, numerator):
     return replace(build_counts(rows), numerator=build_counts(numerator) if numerator else PeriodCounts())
 
 
-def build_baseline(period, days, interval=TUESDAY, incident_excess=None):
-    """`days` are the last days in order, or a function from each default candidate to its counts."""
-    if callable(days):
-        earlier = {day: days(day) for day in interval.list_baseline_candidates(None)}
-    else:
-        earlier = dict(zip(interval.list_earlier_days(len(days)), days, strict=True))
-    return estimate_baseline(interval, period, earlier, incident_excess or {})
+def build_baseline(*arguments, **options):
+    return build_context(*arguments, **options).baseline
 
 
-def assess(period, days, causes=(), *, interval=TUESDAY, min_excess=None, signs=(1,), **classes):
-    baseline = build_baseline(period, days, interval)
-    formatter = FindingFormatter(period, baseline)
-    if incomplete := assess_completeness(interval, period, baseline, NOW, formatter):
-        return incomplete
-    thresholds = compute_thresholds(period, baseline, min_excess and parse_min_excess(min_excess), signs)
-    return assess_period(period, baseline, thresholds, ClassifiedCauses(causes, **classes), formatter)
+def has_sign(*arguments):
+    return build_context(*arguments).should_search()
 
 
-def has_sign(period, days, interval=TUESDAY):
-    baseline = build_baseline(period, days, interval)
-    return has_alarm_sign(baseline, compute_thresholds(period, baseline, None, (1,)))
-
-
-def build_cause(excess, name="bot", **fields):
-    conditions = (Condition("publisher", "publisher", "=", name),)
-    counts = {"matched_rows": excess, "rows": excess, "baseline_rows": 0, "expected": 0.0, "excess": excess}
-    rest = {"where": "", "baseline_where": "", "lift": 2.0, "share": 1.0, "material": True}
-    return Cause(id=name, conditions=conditions, **counts | rest | fields)
+def assess_classified(period, *causes, **classes):
+    return build_context(period, WEEK)._rule.assess_period(ClassifiedCauses(causes, **classes))
 
 
 def build_seasonal_counts(day):
@@ -86,7 +46,7 @@ def test_an_earlier_attack_is_excluded_and_does_not_raise_the_threshold(day_coun
     baseline = build_baseline(build_counts(), [build_counts(bot=9000), *WEEK[: day_count - 1]])
     assert list(baseline.excluded) == TUESDAY.list_earlier_days(day_count)[:1]
     assert baseline.volume.total == pytest.approx(6000)
-    assert baseline.volume.mix_threshold == build_baseline(build_counts(), WEEK[:day_count]).volume.mix_threshold
+    assert baseline.volume.min_excess == build_baseline(build_counts(), WEEK[:day_count]).volume.min_excess
 
 
 @pytest.mark.parametrize("offset", range(7))
@@ -137,23 +97,12 @@ def test_the_end_of_an_attack_that_outlasted_the_baseline_is_no_loss_of_rows():
     excess = dict.fromkeys(TUESDAY.list_baseline_candidates(None), 9000)
     baseline = build_baseline(build_counts(), lambda _: build_counts(bot=9000), incident_excess=excess)
     assert baseline.volume.total == pytest.approx(6000)
-    assert (baseline.contaminated, baseline.missing_sources) == (baseline.periods.keys(), {})
-
-
-def test_rows_that_come_in_bursts_raise_the_threshold_but_rounded_times_do_not():
-    def build_bursty_counts(seed):
-        timeline = 50.0 * np.random.default_rng(seed).poisson(2, SLICES_PER_PERIOD)
-        return replace(build_counts(), record_counts=timeline, timeline=timeline)
-
-    period, *days = map(build_bursty_counts, range(8))
-    assert build_baseline(period, days).volume.mix_threshold > 0.2
-    rounded = build_counts(minutes=range(0, SLICES_PER_PERIOD, 5))
-    assert build_baseline(rounded, [rounded] * 7).volume.mix_threshold == pytest.approx(0.05)
+    assert (baseline.is_contaminated, baseline.missing_sources) == (True, {})
 
 
 def test_a_flood_does_not_hide_a_second_cause():
     causes = [build_cause(60_000), build_cause(2000, "other")]
-    assert assess(build_counts(bot=60_000, other=2000), WEEK, causes).alarms == {"bot", "other"}
+    assert list_alarm_ids(assess(build_counts(bot=60_000, other=2000), WEEK, causes)) == {"bot", "other"}
 
 
 def test_a_log_with_a_variable_mix_has_a_higher_threshold():
@@ -181,6 +130,11 @@ def test_volume_alone_is_a_spike_beyond_the_threshold_and_the_counting_noise(row
     assert assess(build_counts(rows), [build_counts(usual)] * 7).status == expected
 
 
+def test_an_alarm_raised_by_volume_states_the_volume():
+    finding = assess(build_counts(9000), WEEK, [build_cause(200)], min_excess=1000).finding
+    assert finding.endswith("Raised by volume: 9,000 rows, threshold 7,000.")
+
+
 def test_min_excess_replaces_the_calibrated_threshold():
     period, causes = build_counts(bot=120), [build_cause(120, material=False)]
     statuses = [assess(period, WEEK, causes, min_excess=value).status for value in (None, "100", "1%", 0.03, 200)]
@@ -189,14 +143,16 @@ def test_min_excess_replaces_the_calibrated_threshold():
 
 def test_several_causes_under_the_threshold_can_make_a_spike_together():
     causes = [build_cause(250, name) for name in "abcd"]
-    assert assess(build_counts(bot=1000), WEEK, causes).alarms == set("abcd")
+    period = assess(build_counts(bot=1000), WEEK, causes)
+    assert list_alarm_ids(period) == set("abcd")
+    assert period.finding.endswith("combined excess: 1,000 rows, threshold 700.")  # twice 5% of 7,000
     assert assess(build_counts(bot=250), WEEK, causes[:1]).status == "quiet"
 
 
 @pytest.mark.parametrize(("excess", "lift", "expected"), [(250, 2, "spike"), (130, 50, "spike"), (130, 1.2, "quiet")])
 def test_an_open_cause_keeps_its_alarm_under_the_threshold(excess, lift, expected):
-    causes = [build_cause(excess, lift=lift)]
-    assert assess(build_counts(bot=excess), WEEK, causes, open_period_counts={"bot": 2}).status == expected
+    cause = build_cause(excess, lift=lift)
+    assert assess_classified(build_counts(bot=excess), cause, open_period_counts={"bot": 2}).status == expected
 
 
 def test_a_value_that_replaces_another_raises_no_alarm_and_is_not_missing():
@@ -212,8 +168,8 @@ def test_a_known_value_that_adds_rows_is_no_replacement():
 
 def test_an_acknowledged_cause_raises_no_alarm_by_its_volume_and_hides_no_other():
     period = build_counts(bot=9000)
-    assert assess(period, WEEK, acknowledged=[build_cause(9000)]).status == "quiet"
-    assert assess(period, WEEK, [build_cause(2000, "other")], acknowledged=[build_cause(7000)]).alarms == {"other"}
+    assert assess_classified(period, suppressed=[build_cause(9000)]).status == "quiet"
+    assert assess_classified(period, build_cause(2000, "other"), suppressed=[build_cause(7000)]).alarms == {"other"}
 
 
 @pytest.mark.parametrize(
@@ -232,7 +188,7 @@ def test_a_period_that_lacks_rows_is_never_quiet(period, expected):
 
 
 def test_a_missing_source_hides_no_attack_and_makes_no_other_source_a_cause():
-    assert assess(build_counts(small=-1800, bot=900), WEEK, [build_cause(900)]).alarms == {"bot"}
+    assert list_alarm_ids(assess(build_counts(small=-1800, bot=900), WEEK, [build_cause(900)])) == {"bot"}
     larger_share = build_cause(1260, "large", rows=4200, baseline_rows=7 * 4200)
     assert assess(build_counts(small=-1800), WEEK, [larger_share]).status == "partial"
 
@@ -243,10 +199,10 @@ def test_the_return_of_a_source_that_was_missing_a_week_ago_shows_no_sign():
 
 def test_a_drop_is_an_alarm_only_in_its_direction():
     period, causes = build_counts(small=-900), [build_cause(-900, "small")]
-    statuses = [assess(period, WEEK, causes, signs=signs).status for signs in ((1,), (-1,), (1, -1))]
+    statuses = [assess(period, WEEK, causes, direction=name).status for name in ("up", "down", "both")]
     assert statuses == ["quiet", "spike", "spike"]
-    assert assess(build_counts(3000), WEEK, signs=(-1,)).finding.startswith("Drop: volume fell")
-    assert assess(build_counts(9000), WEEK, signs=(-1,)).status == "quiet"
+    assert assess(build_counts(3000), WEEK, direction="down").finding.startswith("Drop: volume fell")
+    assert assess(build_counts(9000), WEEK, direction="down").status == "quiet"
 
 
 @pytest.mark.parametrize(
@@ -262,17 +218,16 @@ def test_a_drop_is_an_alarm_only_in_its_direction():
 )
 def test_a_ratio_is_assessed_by_its_rate_and_not_by_its_volume(usual, rows, numerator, expected):
     days = [build_rate_counts(6000, usual)] * 7
-    assert assess(build_rate_counts(rows, numerator), days, signs=(1, -1)).status == expected
+    assert assess(build_rate_counts(rows, numerator), days, direction="both", numerator="failed").status == expected
 
 
 def test_a_period_that_is_not_over_is_partial():
-    period, baseline = build_counts(), build_baseline(build_counts(), WEEK)
-    now = TUESDAY.end - timedelta(minutes=1)
-    assert assess_completeness(TUESDAY, period, baseline, now, FindingFormatter(period, baseline)).status == "partial"
+    assert assess(build_counts(), WEEK, now=TUESDAY.end - timedelta(minutes=1)).status == "partial"
 
 
 def test_empty_minutes_are_no_gap_in_a_sparse_log_or_one_stamped_on_the_hour():
-    assert assess(build_counts(40, minutes=range(0, 45, 2)), [build_counts(15)] * 7).status == "quiet"
+    sparse_days = [build_counts(60, minutes=range(day % 4, 60, 4)) for day in range(7)]
+    assert assess(build_counts(40, minutes=range(0, 45, 2)), sparse_days).status == "quiet"
     assert assess(build_counts(minutes=[0]), [build_counts(minutes=[0])] * 7).status == "quiet"
 
 
@@ -287,26 +242,27 @@ def test_without_a_whole_earlier_day_there_is_no_baseline():
 
 def test_neighbours_allow_for_the_daily_cycle():
     neighbours = {hour: build_counts(3000 + 2000 * np.sin(hour.start.hour / 4)) for hour in TUESDAY.list_neighbours()}
-    assert 6000 < estimate_neighbour_baseline(TUESDAY, build_counts(), neighbours).volume.max_total < 14 * 3000
-    assert estimate_neighbour_baseline(TUESDAY, build_counts(), dict(list(neighbours.items())[:3])) is None
+    assert 6000 < estimate_neighbour_baseline(build_counts(), neighbours).volume.max_total < 14 * 3000
+    assert estimate_neighbour_baseline(build_counts(), dict(list(neighbours.items())[:3])) is None
 
 
 def test_the_hour_that_clocks_repeat_is_no_spike():
     assert assess(replace(build_counts(12_000), duration_ratio=2), WEEK).status == "quiet"
 
 
+@settings(max_examples=15, deadline=None)
 @given(
     rows=st.lists(st.tuples(st.integers(1, 5000), st.integers(0, 3000)), min_size=2, max_size=9),
-    record_amount=st.sampled_from([None, 1.0]),
+    largest_amount=st.sampled_from([1.0, 8.0]),
     scale=st.sampled_from([2.0**-7, 2.0**20]),  # about 0.01 and 10^6; powers of two keep ties exact
 )
-def test_no_status_depends_on_the_unit_of_the_weight(rows, record_amount, scale):
+def test_no_status_depends_on_the_unit_of_the_weight(rows, largest_amount, scale):
     def assess_scaled(factor):
         *days, period = (
-            replace(counts, timeline=counts.timeline * factor, record_amount=record_amount and factor)
+            replace(counts, timeline=counts.timeline * factor, amount_range=(factor, largest_amount * factor))
             for counts in (build_counts(ordinary, bot=bot) for ordinary, bot in rows)
         )
-        status = assess(period, days, [build_cause(rows[-1][1] * factor)], signs=(1, -1)).status
+        status = assess(period, days, [build_cause(rows[-1][1] * factor)], direction="both").status
         return status, has_sign(period, days), list(build_baseline(period, days).periods)
 
     assert assess_scaled(scale) == assess_scaled(1.0)

@@ -7,13 +7,13 @@ from datetime import datetime
 import pandas as pd
 import pytest
 
-from tsum_spark import watch
+from tsum_spark import InputError, watch
 from tsum_spark.analyses.watch.history import WatchHistory
 
 SPIKE_START = "2026-03-03 13:00"
 
 
-@pytest.mark.parametrize("rotated", ["dt=2026-03-0[123]", "dt=2026-03-0[12]"])
+@pytest.mark.parametrize("rotated", ["dt=2026-03-0[123]", "dt=2026-03-0[12]", "attacked server"])
 def test_rerun_after_log_rotation_keeps_the_stored_spike(watched, tmp_path, rotated):
     spike = watched.periods[SPIKE_START]
     log = shutil.copytree(watched.log, tmp_path / "log")
@@ -21,12 +21,27 @@ def test_rerun_after_log_rotation_keeps_the_stored_spike(watched, tmp_path, rota
     expected_files = {path: path.read_bytes() for path in directory.iterdir()}
     for partition in log.glob(rotated):
         shutil.rmtree(partition)
+    if rotated == "attacked server":
+        [file] = log.glob("dt=2026-03-03/hour=13/*")
+        rows = pd.read_parquet(file, partitioning=None)
+        rows[~rows.ip.str.startswith("203.0.113.")].to_parquet(file)
 
     rerun = watch(log, "click_time", at=spike.end, out=directory.parent, block="ip")
 
     assert (rerun.status, rerun.exclusions) == ("spike", spike.exclusions)
     assert "This is the stored result" in rerun.warnings[-1]
     assert {path: path.read_bytes() for path in directory.iterdir()} == expected_files
+
+
+def test_a_few_bad_lines_are_counted_and_many_stop_the_run(spark, tmp_path):
+    lines = [f"2026-03-01 13:{index % 60:02}:00,ios" for index in range(3000)]
+    (tmp_path / "few.csv").write_text("\n".join(["time,os", *lines, *["a,b,c"] * 3]))
+    (tmp_path / "many.csv").write_text("\n".join(["time,os", *lines, *["a,b,c"] * 4]))
+    period = watch(tmp_path / "few.csv", "time", at="2026-03-01 14:00")
+    assert (period.rows, period.skipped_rows) == (3000, 3)
+    assert "Bad rows skipped: 3" in str(period)
+    with pytest.raises(InputError, match="skip"):
+        watch(tmp_path / "many.csv", "time", at="2026-03-01 14:00")
 
 
 def test_placeholder_times_do_not_disable_partition_pruning(spark, tmp_path):

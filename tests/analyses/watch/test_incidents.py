@@ -5,11 +5,11 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from tsum_spark.analyses.watch.acceptance import accept_incidents, is_accepted_cause
-from tsum_spark.analyses.watch.cause_matching import is_related_cause, is_same_cause, is_within
+from tsum_spark.analyses.watch.cause_matching import is_same_cause, is_within
 from tsum_spark.analyses.watch.contamination import IncidentHistory
 from tsum_spark.analyses.watch.incidents import derive_incidents
 from tsum_spark.analyses.watch.periods import TimeInterval, format_time
+from tsum_spark.analyses.watch.suppression import accept_incidents, compute_level, list_suppressions
 from tsum_spark.results.condition import Condition, compute_pattern_id
 from tsum_spark.results.index import CauseOccurrence, IndexEntry
 
@@ -76,7 +76,7 @@ def test_a_word_contains_the_values_that_have_it_and_no_longer_word():
     curl, linux = (replace(AGENT, op="contains", value=word) for word in ("curl", "linux"))
     assert is_within([AGENT], [curl, linux])
     assert not is_within([curl], [replace(AGENT, value="curl")])
-    assert not is_related_cause([AGENT], [replace(curl, value="cur")])
+    assert not is_same_cause([AGENT], [replace(curl, value="cur")])
     assert not is_same_cause([curl, linux], [replace(curl, value="wget"), linux])
 
 
@@ -102,10 +102,22 @@ def test_a_change_in_volume_from_the_first_weekend_becomes_the_baseline_of_weekd
 def test_an_accepted_incident_enters_the_baseline_and_covers_no_further_growth():
     entries = build_entries(".aaa", a=build_alarm(SUBNET))
     [incident] = incidents = derive_incidents(entries)
-    assert accept_incidents(["unknown"], incidents, entries, MONDAY.shift(4)) == ()
-    accepted = accept_incidents([incident.id], incidents, entries, MONDAY.shift(4))
-    assert accepted == accept_incidents([incident.key], incidents, entries, MONDAY.shift(4))
+    assert accept_incidents(["unknown"], incidents, entries, MONDAY.shift(4).start) == ()
+    accepted = accept_incidents([incident.id], incidents, entries, MONDAY.shift(4).start)
+    assert accepted == accept_incidents([incident.key], incidents, entries, MONDAY.shift(4).start)
     assert find_excluded_offsets(entries, accepted) == []
-    assert is_accepted_cause(550, [SUBNET], 1550, accepted)
-    assert not is_accepted_cause(1000, [SUBNET], 2000, accepted)
-    assert not is_accepted_cause(550, [PUBLISHER], 1550, accepted)
+    [suppression] = list_suppressions([], accepted, entries, MONDAY.shift(4).start, "UTC")
+    start = format_time(MONDAY.shift(4).start)
+    assert suppression.covers([], [SUBNET], start, compute_level(550, 1550))
+    assert not suppression.covers([], [SUBNET], start, compute_level(1000, 2000))
+    assert not suppression.covers([], [PUBLISHER], start, compute_level(550, 1550))
+
+
+def test_the_parts_of_a_split_incident_have_different_ids():
+    first, second = derive_incidents(build_entries("a.a", a=build_alarm(SUBNET, incident="stored")))
+    assert first.id == "stored" != second.id
+
+
+def test_a_missing_period_of_an_earlier_release_is_no_incident():
+    [entry] = build_entries("?")
+    assert derive_incidents([replace(entry, status="missing")]) == []

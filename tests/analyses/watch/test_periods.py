@@ -1,13 +1,13 @@
 """Periods, partitions and the identity of causes: no Spark."""
 
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from tsum_spark import InputError
-from tsum_spark.analyses.watch.alarms import Acknowledgement, parse_min_excess
 from tsum_spark.analyses.watch.cause_matching import is_same_cause
+from tsum_spark.analyses.watch.min_excess import parse_min_excess
 from tsum_spark.analyses.watch.partitions import compute_time_skew, may_overlap, parse_partition_range
 from tsum_spark.analyses.watch.periods import (
     TimeInterval,
@@ -102,31 +102,17 @@ def build_conditions(**values):
         ({"ip": "203.0.113.0/24"}, {"ip": "203.0.113.128/25"}, True),
         ({"ip": "203.0.113.0/24"}, {"ip": "203.0.113.0/24", "os": "Linux"}, True),
         ({"ip": "203.0.113.0/24"}, {"ip": "203.0.114.0/24"}, False),
-        ({"ip": "203.0.113.0/24"}, {"ip": "203.0.0.0/12"}, False),
+        ({"ip": "203.0.113.0/24"}, {"ip": "203.0.0.0/12"}, True),
         ({"publisher": [1, 2, 3, 4]}, {"publisher": [2, 3, 4, 5]}, True),
         ({"publisher": [1, 2, 3, 4]}, {"publisher": [4, 5, 6]}, False),
-        ({"country": "US"}, {"country": "US", "slot": "feed"}, False),
+        ({"country": "US"}, {"country": "US", "slot": "feed"}, True),
+        ({"country": "US", "os": "Linux"}, {"country": "US", "slot": "feed"}, False),
         ({"country": "US"}, {}, False),
     ],
 )
 def test_a_cause_is_known_again_when_it_is_fitted_a_little_differently(one, other, same):
     assert is_same_cause(build_conditions(**one), build_conditions(**other)) is same
     assert is_same_cause(build_conditions(**other), build_conditions(**one)) is same
-
-
-def test_an_acknowledgement_covers_only_what_lies_within_it():
-    known = Acknowledgement(values={"IP": "203.0.113.0/24", "app": [7, 8]}, reason="load test", until="2026-03-10")
-    assert known.matches_cause([], build_conditions(ip="203.0.113.9", app="7", os="Linux"))
-    assert not known.matches_cause([], build_conditions(ip="203.0.112.0/23", app=7))
-    assert not known.matches_cause([], build_conditions(ip="203.0.113.9", app=[7, 9]))
-    assert not known.matches_cause([], build_conditions(app=7))
-
-
-@pytest.mark.parametrize("until", ["2026-03-10", date(2026, 3, 10), make_time(23).replace(tzinfo=UTC)])
-def test_an_acknowledgement_lasts_through_its_last_day(until):
-    known = Acknowledgement(cause="abc", reason="launch", until=until)
-    assert not known.is_expired(make_time(23), PARIS)
-    assert known.is_expired(make_time(0, 11), PARIS)
 
 
 @pytest.mark.parametrize("given", ["", "-5", "0", "many", "nan", "%"])

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from tsum_spark import backfill, watch
+from tsum_spark.analyses.watch import period_search
 from tsum_spark.errors import InputError
 
 PUBLISHERS = ["p0", "p1", "p2", "p3"]
@@ -85,6 +86,61 @@ def test_a_one_day_log_is_compared_with_its_own_hours(spark):
         ("quiet", "neighbours"),
         ("spike", "neighbours"),
     ]
+
+
+def test_an_attack_at_an_hour_that_is_always_empty_is_named(spark):
+    period = watch_day(
+        pd.concat([*(generate_hour(day, hour=9) for day in (8, 9, 10)), generate_hour(10, 600, publishers=["bot"])]), 10
+    )
+    assert (period.status, period.normal.rows) == ("spike", 0)
+    assert "publisher = bot" in period.finding
+
+
+def test_a_period_that_cannot_be_searched_stops_no_run(spark, monkeypatch):
+    def fail_search(*arguments):
+        raise InputError("The baseline has no rows.")
+
+    monkeypatch.setattr(period_search, "run_explain", fail_search)
+    log = generate_week(generate_hour(10, 2000))
+    periods = backfill(log, "time", "2026-03-09 14:00", at="2026-03-10 15:00", search_all=True, report=False)
+    assert [period.status for period in periods if period.rows] == ["partial", "spike"]
+    assert (
+        periods[0].finding == periods[-1].warnings[0] == "The period could not be searched: The baseline has no rows."
+    )
+
+
+def test_a_bare_series_runs_no_spark_job_for_each_period(spark):
+    times = pd.date_range("2026-03-02", periods=96, freq="h", unit="us")
+    series = pd.DataFrame({"time": times, "value": 1000 + np.arange(96) % 7 + 5000 * (np.arange(96) % 31 == 30)})
+    periods = backfill(series, "time", "2026-03-03", at="2026-03-06", weight="value")
+    assert [period.rows > 5000 for period in periods] == [period.status == "spike" for period in periods]
+    assert not any(period.searched for period in periods)
+
+
+def test_a_thin_log_gets_one_hint_to_use_a_longer_period(spark):
+    log = pd.concat([generate_hour(day, 5, hour) for day in (2, 3, 4) for hour in range(24)])
+    periods = backfill(log, "time", "2026-03-04", at="2026-03-05")
+    assert {period.status for period in periods} == {"quiet"}
+    assert sum("pass a longer period" in warning for period in periods for warning in period.warnings) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "since", "at"),
+    [
+        ("gallery.log.gz", "2026-03-10", "2026-03-11"),
+        ("office.csv.gz", "2026-03-10", "2026-03-11"),
+        ("clock.log.gz", "2026-03-30 03:00", "2026-03-30 18:00"),
+    ],
+)
+def test_lulls_empty_nights_and_a_clock_change_are_quiet(spark, shared, name, since, at):
+    periods = backfill(shared / "logs" / "incidents" / name, "time", since, at=at, report=False)
+    assert {period.status for period in periods} == {"quiet"}
+
+
+def test_an_attack_in_an_hour_with_a_lull_is_listed(spark, shared):
+    path = shared / "logs" / "incidents" / "gallery-attack.log.gz"
+    period = watch(path, "time", at="2026-03-10 15:00", block="ip", report=False)
+    assert (period.status, [entry.value for entry in period.exclusions[0].entries]) == ("spike", ["203.0.113.9/32"])
 
 
 def test_dates_without_a_time_of_day_are_refused_for_hourly_periods(spark):

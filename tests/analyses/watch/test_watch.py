@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -17,7 +18,7 @@ def run_job(watched, *arguments, log=None):
 
 
 def test_each_period_gets_its_status(watched):
-    statuses = {start: period.status for start, period in watched.periods.items() if period.status != "missing"}
+    statuses = {start: period.status for start, period in watched.periods.items() if period.rows}
     expected = {
         f"2026-03-0{day} {hour}:00": "quiet" if day > 1 else "warming-up"
         for day in (1, 2, 3, 4)
@@ -25,13 +26,16 @@ def test_each_period_gets_its_status(watched):
     }
     assert statuses == expected | dict.fromkeys(ATTACKED, "spike") | {"2026-03-02 14:00": "partial"}
     assert len(watched.periods) == 75
+    assert {
+        period.status for period in watched.periods.values() if period.start > "2026-03-04" and not period.rows
+    } == {"quiet"}
     assert "no rows from 14:40 to 15:00" in watched.periods["2026-03-02 14:00"].finding
 
 
 def test_a_cause_is_new_then_gone_then_recurring_at_other_minutes(watched):
     first, again = (watched.periods[start].patterns[0] for start in ATTACKED)
     assert [condition.value for condition in first.conditions if condition.column == "ip"] == ["203.0.113.0/24"]
-    assert (first.state, first.rows) == ("new", 300)
+    assert (first.state, first.rows) == ("new", 900)
     assert [gone.key for gone in watched.periods["2026-03-03 14:00"].gone] == [first.key]
     assert (again.state, again.since, again.key) == ("recurring", ATTACKED[0], first.key)
     [cause] = json.loads((watched.history / "index.json").read_text())["causes"]
@@ -41,7 +45,7 @@ def test_a_cause_is_new_then_gone_then_recurring_at_other_minutes(watched):
 def test_the_earlier_attack_is_neither_baseline_nor_ordinary_traffic(watched):
     period = watched.periods[ATTACKED[1]]
     assert [day.start for day in period.normal.set_aside] == ATTACKED[:1]
-    assert (period.patterns[0].baseline_rows, period.patterns[0].excess) == (0, 200)
+    assert (period.patterns[0].baseline_rows, period.patterns[0].excess) == (0, 600)
     [listed] = period.exclusions
     assert [(entry.value, entry.ordinary_rows) for entry in listed.entries] == [("203.0.113.0/24", 0)]
     earlier = watched.clicks[watched.clicks.click_time < "2026-03-04"]
@@ -63,8 +67,9 @@ def test_single_runs_give_the_statuses_and_thresholds_of_the_backfill(watched, t
 
 def test_a_spike_exits_3_and_only_the_needed_partitions_are_opened(watched, tmp_path, capsys):
     log = shutil.copytree(watched.log, tmp_path / "log")
-    for file in log.glob("*/hour=1[24]/*"):
-        file.write_text("damaged")
+    for directory in ("dt=2026-01-20", "dt=2026-03-05"):
+        for file in shutil.copytree(log / "dt=2026-03-01", log / directory).glob("*/*"):
+            file.write_text("damaged")
     assert run_job(watched, "--at", "2026-03-04T14:00", "--fail-on-spike", "--no-report", log=log) == 3
     assert "203.0.113.0/24" in capsys.readouterr().out
 
@@ -96,6 +101,17 @@ def test_partitions_that_are_named_in_another_zone_lose_no_rows(watched, tmp_pat
     clicks = watched.clicks[watched.clicks.click_time < "2026-03-02"]
     named = (clicks.click_time + pd.Timedelta(hours=1)).dt.strftime("%Y%m%d%H")
     clicks.assign(batch=named).to_parquet(tmp_path, partition_cols=["batch"])
+    assert watch(tmp_path, "click_time", at="2026-03-01 14:00").rows == (clicks.click_time.dt.hour == 13).sum()
+
+
+@pytest.mark.parametrize("keys", [["install_date", "dt"], ["campaign", "dt"], ["install_date"], ["campaign"]])
+def test_a_date_that_is_not_the_rows_time_prunes_nothing(watched, tmp_path, keys):
+    clicks = watched.clicks[watched.clicks.click_time < "2026-03-02"]
+    clicks.assign(
+        dt="2026-03-01",
+        install_date=np.resize(["2025-11-03", "2026-02-20"], len(clicks)),
+        campaign=np.resize([20251201, 20260105], len(clicks)),
+    ).to_parquet(tmp_path, partition_cols=keys)
     assert watch(tmp_path, "click_time", at="2026-03-01 14:00").rows == (clicks.click_time.dt.hour == 13).sum()
 
 

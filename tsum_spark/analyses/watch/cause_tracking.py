@@ -2,27 +2,19 @@
 
 from collections.abc import Sequence
 
-from tsum_spark.analyses.watch.cause_matching import is_related_cause, is_same_cause, is_within
+from tsum_spark.analyses.watch.cause_matching import is_same_cause
+from tsum_spark.analyses.watch.incidents import PeriodOccurrence, derive_incidents
 from tsum_spark.results.base import Result
-from tsum_spark.results.condition import Condition, compute_pattern_id
+from tsum_spark.results.condition import Condition
 from tsum_spark.results.explanation import Cause
-from tsum_spark.results.index import CauseOccurrence, IndexEntry, TrackedCause
+from tsum_spark.results.index import Incident, IndexEntry, TrackedCause
 from tsum_spark.results.pattern import get_hierarchy_kinds
 from tsum_spark.results.period import GoneCause
-
-PeriodOccurrence = tuple[IndexEntry, CauseOccurrence]
 
 
 def drop_time_conditions(cause: Cause, result: Result) -> tuple[Condition, ...]:
     kinds = get_hierarchy_kinds(result)
     return tuple(condition for condition in cause.conditions if kinds.get(condition.column) != "time")
-
-
-def find_enclosing_keys(conditions: Sequence[Condition], entries: Sequence[IndexEntry]) -> set[str]:
-    """Return the key of `conditions`, and that of each cause in `entries` that they lie within."""
-    # A stored occurrence may carry the key of a narrower cause, so each key is derived from its conditions.
-    earlier = (cause.conditions for entry in entries for cause in entry.causes)
-    return set(map(compute_pattern_id, [conditions, *(outer for outer in earlier if is_within(conditions, outer))]))
 
 
 def find_first_occurrence(
@@ -40,46 +32,43 @@ def find_first_occurrence(
 
 def find_gone_causes(entries: Sequence[IndexEntry], present: Sequence[Sequence[Condition]]) -> tuple[GoneCause, ...]:
     """Return the causes that raised an alarm in the last assessed period of `entries`, and are not in `present`."""
-    if not (last := _find_last_assessed(entries)):
+    if not (last := next((entry for entry in reversed(entries) if entry.is_assessed), None)):
         return ()
-    gone = []
-    for cause in last.causes:
-        if cause.alarm and not any(is_related_cause(cause.conditions, conditions) for conditions in present):
-            first, _ = find_first_occurrence(cause.conditions, True, entries) or (last, cause)
-            gone.append(GoneCause(cause.key, cause.conditions, first.start, last.start))
-    return tuple(gone)
+    return tuple(
+        GoneCause(cause.key, cause.conditions, _find_first_start(cause.conditions, entries, last.start), last.start)
+        for cause in last.causes
+        if cause.alarm and not any(is_same_cause(cause.conditions, conditions) for conditions in present)
+    )
 
 
 def track_causes(entries: Sequence[IndexEntry]) -> list[TrackedCause]:
-    """Return every cause that has raised an alarm, the latest first."""
-    groups: list[list[PeriodOccurrence]] = []
-    alarms = [(entry, cause) for entry in entries for cause in entry.causes if cause.alarm]
-    for entry, cause in alarms:
-        group = next((group for group in groups if is_same_cause(group[0][1].conditions, cause.conditions)), None)
+    """Return every cause that has had an incident, the latest first."""
+    groups: list[list[Incident]] = []
+    for incident in (incident for incident in derive_incidents(entries) if incident.conditions):
+        group = next((group for group in groups if is_same_cause(group[0].conditions, incident.conditions)), None)
         if group is None:
             groups.append(group := [])
-        group.append((entry, cause))
-    tracked = [_build_tracked_cause(group, entries) for group in groups]
+        group.append(incident)
+    starts, tracked = {entry.folder: entry.start for entry in entries}, []
+    for group in groups:
+        directories = sorted({directory for incident in group for directory in incident.directories})
+        since, last_seen = _find_first_start(group[0].conditions, entries, group[0].start), starts[directories[-1]]
+        is_open = any(incident.is_open for incident in group)
+        tracked.append(
+            TrackedCause(
+                key=group[0].key,
+                conditions=group[0].conditions,
+                state="gone" if not is_open else "new" if since == last_seen else "recurring",
+                since=since,
+                last_seen=last_seen,
+                folder=directories[-1],
+                periods=len(directories),
+                excess=sum(incident.size for incident in group),
+            )
+        )
     return sorted(tracked, key=lambda cause: cause.last_seen, reverse=True)
 
 
-def _find_last_assessed(entries: Sequence[IndexEntry]) -> IndexEntry | None:
-    return next((entry for entry in reversed(entries) if entry.is_assessed), None)
-
-
-def _build_tracked_cause(group: Sequence[PeriodOccurrence], entries: Sequence[IndexEntry]) -> TrackedCause:
-    """`since` and `state` follow the same rules as in a period's report, which count occurrences without an alarm."""
-    (first_alarm, cause), (last_alarm, _) = group[0], group[-1]
-    first, _ = find_first_occurrence(cause.conditions, True, entries) or (first_alarm, cause)
-    latest = _find_last_assessed(entries)
-    is_present = latest and any(is_related_cause(cause.conditions, other.conditions) for other in latest.causes)
-    return TrackedCause(
-        key=cause.key,
-        conditions=cause.conditions,
-        state="gone" if not is_present else "new" if first is latest else "recurring",
-        since=first.start,
-        last_seen=last_alarm.start,
-        folder=last_alarm.folder,
-        periods=len({entry.folder for entry, _ in group}),
-        excess=sum(occurrence.excess for _, occurrence in group),
-    )
+def _find_first_start(conditions: Sequence[Condition], entries: Sequence[IndexEntry], default: str) -> str:
+    first = find_first_occurrence(conditions, True, entries)
+    return first[0].start if first else default

@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
 
-from tsum_spark.analyses.watch.acceptance import is_accepted_incident
-from tsum_spark.analyses.watch.cause_matching import is_related_cause
+from tsum_spark.analyses.watch.cause_matching import is_same_cause
 from tsum_spark.analyses.watch.incidents import list_alarms
-from tsum_spark.analyses.watch.periods import TimeInterval, parse_interval
+from tsum_spark.analyses.watch.periods import ONE_DAY, TimeInterval, TimeRange
 from tsum_spark.dataset.pattern_matching import build_first_match_sql
 from tsum_spark.hierarchy.networks import get_networks
 from tsum_spark.results.index import Incident, IndexEntry
 from tsum_spark.results.period import AcceptedIncident, Period
+from tsum_spark.times import parse_iso_time
 
 _MAX_WEEKLY_PATTERN_WEEKDAYS = 2  # a weekend
 _MIN_ACTOR_PREFIX_LENGTHS = {4: 20, 6: 40}  # by IP version; a wider network may be a carrier, with a weekly cycle
@@ -29,15 +31,22 @@ class IncidentHistory:
     def open_incidents(self) -> list[Incident]:
         return [incident for incident in self.incidents if incident.is_open]
 
+    def is_past_first_day(self, period: TimeInterval) -> bool:
+        """Whether `period` continues an incident after its first day. In the tails, an attack is one day at most."""
+        return any(start + ONE_DAY <= period.start < end for start, end in self._extents)
+
+    @cached_property
+    def _extents(self) -> list[TimeRange]:
+        return [(parse_iso_time(it.start), parse_iso_time(it.end) if it.end else datetime.max) for it in self.incidents]
+
     def find_incident_excess(
         self, interval: TimeInterval, days: Sequence[TimeInterval], is_ratio: bool
     ) -> dict[TimeInterval, float | None]:
         """Return the excess of each of `days` that belongs to an incident, or None where it cannot be removed."""
         entries = {entry.folder: entry for entry in self.entries}
         excess_by_day: dict[TimeInterval, float | None] = {}
-        for incident in self.incidents:
-            extent = parse_interval(incident.start, incident.end or str(interval.start))
-            overlapping = [day for day in days if day.start < extent.end and extent.start < day.end]
+        for incident, (start, end) in zip(self.incidents, self._extents, strict=True):
+            overlapping = [day for day in days if day.start < end and start < day.end]
             if not overlapping or self._is_ordinary(incident, entries):
                 continue
             is_weekly = self._may_be_weekly(incident)
@@ -50,7 +59,7 @@ class IncidentHistory:
 
     def _is_ordinary(self, incident: Incident, entries: Mapping[str, IndexEntry]) -> bool:
         """An alarm against days of the other type may only be the difference between weekdays and weekends."""
-        if is_accepted_incident(incident, self.accepted):
+        if any(incident.start < it.since and is_same_cause(incident.conditions, it.conditions) for it in self.accepted):
             return True
         is_provisional = entries[incident.directories[0]].baseline_kind == "other-days"
         is_attack = _names_actor(incident) or (incident.is_open and bool(incident.conditions))
@@ -58,7 +67,7 @@ class IncidentHistory:
 
     def _may_be_weekly(self, incident: Incident) -> bool:
         """The counts of the same weekday then decide: what most earlier weeks share is ordinary."""
-        related = [other for other in self.incidents if is_related_cause(other.conditions, incident.conditions)]
+        related = [other for other in self.incidents if is_same_cause(other.conditions, incident.conditions)]
         weekdays = incident.weekdays.union(*(other.weekdays for other in related if other.start > incident.start))
         return not (incident.is_open or _names_actor(incident)) and len(weekdays) <= _MAX_WEEKLY_PATTERN_WEEKDAYS
 

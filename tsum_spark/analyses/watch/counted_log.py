@@ -15,7 +15,7 @@ from tsum_spark.analyses.watch.options import WatchOptions
 from tsum_spark.analyses.watch.periods import ONE_DAY, TimeInterval, merge_ranges
 from tsum_spark.core.search.time_bins import to_seconds
 from tsum_spark.core.watch.counts import SLICES_PER_PERIOD, PeriodCounts
-from tsum_spark.dataset.aggregations.periods import count_periods
+from tsum_spark.dataset.aggregations.periods import PeriodSurvey, count_periods, survey_periods
 from tsum_spark.dataset.aggregations.time_extents import measure_time_extents
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.preparation import confirm_types
@@ -34,7 +34,7 @@ class CountedLog:
     options: WatchOptions  # with the columns that the log's layout determines
     intervals: Sequence[TimeInterval]  # those that were read, oldest first; the first is period 0
     sliced_frame: DataFrame  # their rows, with `_SLICE_COLUMN`
-    counts: Mapping[TimeInterval, PeriodCounts]  # of the intervals that have rows
+    counts: Mapping[TimeInterval, PeriodCounts]  # of every one of `intervals`
     level_names: Sequence[tuple[str, str]]  # the column and the level for each level index of `counts`
     undated_count: int
 
@@ -42,8 +42,9 @@ class CountedLog:
     def dataset(self) -> Dataset:
         return replace(self.log_slice.source, frame=self.sliced_frame.drop(_SLICE_COLUMN))
 
-    def select_counts(self, intervals: Iterable[TimeInterval]) -> dict[TimeInterval, PeriodCounts]:
-        return {interval: self.counts[interval] for interval in intervals if interval in self.counts}
+    @cached_property
+    def periods_with_rows(self) -> list[TimeInterval]:
+        return [interval for interval, counts in self.counts.items() if counts.record_count]
 
     def select_periods(self, intervals: Iterable[TimeInterval]) -> Dataset:
         """Filter on the cached slice index, which parses no time and lets Spark skip cached batches."""
@@ -52,6 +53,21 @@ class CountedLog:
         bounds = ([(edge - origin.start) // origin.length * SLICES_PER_PERIOD for edge in edges] for edges in ranges)
         predicate = " OR ".join(f"({_SLICE_COLUMN} >= {low} AND {_SLICE_COLUMN} < {high})" for low, high in bounds)
         return replace(self.log_slice.source, frame=self.sliced_frame.where(predicate or "FALSE").drop(_SLICE_COLUMN))
+
+
+def survey_log(
+    reader: LogReader, options: WatchOptions, intervals: Iterable[TimeInterval]
+) -> dict[TimeInterval, PeriodSurvey]:
+    """Survey those of `intervals` that have rows, from the time column alone."""
+    ordered = sorted(intervals)
+    log_slice = reader.read_ranges(merge_ranges((interval.start, interval.end) for interval in ordered))
+    if log_slice is None:
+        return {}
+    column = log_slice.source.columns.find(options.time, "time column")
+    # In any other zone, the periods already follow the clock that the user chose.
+    text_sql = column.sql if isinstance(column.type, T.StringType) and options.timezone == "UTC" else None
+    surveys = survey_periods(_select_sliced_rows(log_slice.source, column.name, ordered), _SLICE_COLUMN, text_sql)
+    return {ordered[0].shift(index): survey for index, survey in surveys.items()}
 
 
 @contextmanager
@@ -82,6 +98,7 @@ def _bind_columns(options: WatchOptions, log_slice: LogSlice) -> WatchOptions:
     bound = {
         "exclude": (*options.exclude, *(key for key in log_slice.time_keys if key != time_column)),
         "hierarchies": {time_column: "time", **(options.hierarchies or {})},
+        "time": time_column,
         "timeline": time_column,
         "direction": options.direction,  # if it is unset, a ratio's explanation follows the ratio's own change
     }
@@ -106,27 +123,29 @@ def _count_periods(log: CountedLog) -> CountedLog:
     attributes = source.columns.select_columns(options.columns, excluded).usable
     searched = replace(source, options=options.hierarchy_options).select_attributes(attributes, {})
     frame, level_sql, level_names = log.sliced_frame, [], []
-    for graph in confirm_types(searched).bind_graphs().graphs:
+    for graph in confirm_types(searched).bind_graphs().graphs if attributes else ():
         if "time" not in graph.kinds:
             frame = graph.join_lookups(frame)
             level_sql += [level.sql for level in graph.levels]
             level_names += [(graph.attribute.name, level.name) for level in graph.levels]
     counts_by_index, undated_count = count_periods(frame, _SLICE_COLUMN, level_sql, metric)
-    counts = {}
-    for index, period in counts_by_index.items():
-        interval = origin.shift(index)
-        # A log without time zones may have rows in the hour that the run's zone skips.
-        counts[interval] = replace(
-            period, duration_ratio=interval.compute_duration_ratio(ZoneInfo(options.timezone)) or 1
+    empty, zone = PeriodCounts(numerator=PeriodCounts() if options.numerator else None), ZoneInfo(options.timezone)
+    counts = {
+        interval: replace(
+            counts_by_index.get((interval.start - origin.start) // origin.length, empty),
+            duration_ratio=interval.compute_duration_ratio(zone),
         )
+        for interval in log.intervals
+    }
     return replace(log, counts=counts, level_names=level_names, undated_count=undated_count)
 
 
 def _may_lack_time_of_day(log: CountedLog) -> bool:
     """In a log that is aggregated by hour, the partitions for midnight alone would look like dates."""
-    if log.log_slice.pruned:
-        return not log.counts
-    return all(interval.start.time() == time.min for interval in log.counts)
+    checked = log.periods_with_rows
+    if log.log_slice.pruned and checked and all(interval.start.time() == time.min for interval in log.intervals):
+        return False
+    return all(interval.start.time() == time.min for interval in checked)
 
 
 def _check_time_of_day(log: CountedLog) -> None:

@@ -41,7 +41,7 @@ class FindingFormatter:
 
     def format_total_change(self, sign: int) -> str:
         label, verb = ("Spike", "rose") if sign > 0 else ("Drop", "fell")
-        change = f"no one segment {verb}, but all did" if self.numerator else f"volume {verb}, the mix did not"
+        change = f"no one segment {verb}, but all did" if self.numerator else f"volume {verb}, with no one cause"
         return f"{label}: {change}: {self._format_metric()}."
 
     def format_alarms(self, alarms: Sequence[Cause]) -> str:
@@ -82,7 +82,7 @@ class FindingFormatter:
         return f"{format_count(self.counts.rows)} {self._unit}, where {usual} are usual"
 
     def _format_metric(self) -> str:
-        if not (self.baseline and self.baseline.numerator and self.counts.numerator):
+        if not (self.baseline and self.baseline.numerator and self.counts.numerator and self.counts.rows):
             return self._format_volume()
         totals = self.counts.numerator.rows, self.baseline.numerator.total
         observed, usual = (self._rate_format.format_value(total / self.counts.rows) for total in totals)

@@ -8,8 +8,8 @@ from dataclasses import asdict, replace
 
 from pydantic import TypeAdapter, ValidationError
 
-from tsum_spark.analyses.watch.cause_tracking import track_causes
-from tsum_spark.analyses.watch.incidents import build_index_entry, derive_incidents
+from tsum_spark.analyses.watch.cause_tracking import drop_time_conditions, track_causes
+from tsum_spark.analyses.watch.incidents import CAUSELESS_KEY, SILENCE_KEY, derive_incidents, find_incident_ids
 from tsum_spark.analyses.watch.index_page import render_index_page
 from tsum_spark.errors import InputError
 from tsum_spark.readers import storage
@@ -17,7 +17,7 @@ from tsum_spark.readers.saved_results import is_local_time, load
 from tsum_spark.readers.storage import PathOrUri
 from tsum_spark.report.view import Section
 from tsum_spark.results.base import FORMAT_VERSION, RESULT_FILE
-from tsum_spark.results.index import Incident, IndexEntry
+from tsum_spark.results.index import CauseOccurrence, Incident, IndexEntry
 from tsum_spark.results.period import Period
 
 INDEX_FILE, INDEX_PAGE = "index.json", "index.html"
@@ -25,6 +25,7 @@ INDEX_FILE, INDEX_PAGE = "index.json", "index.html"
 _PERIOD_NAME_REGEX = r"\d{4}-\d\d-\d\dT\d{4}_\d+[dhm]"
 _RESULT_PATH_REGEX = re.compile(rf"({_PERIOD_NAME_REGEX})/{re.escape(RESULT_FILE)}")
 _TEMPORARY_FILE_REGEX = re.compile(rf"({_PERIOD_NAME_REGEX}/)?\.[0-9a-f]{{32}}\.tmp")
+_MIN_TRAIT_SHARE = 0.8  # of a cause's rows, for a trait to describe the same rows
 _ENTRIES_ADAPTER = TypeAdapter(list[IndexEntry])
 
 
@@ -64,6 +65,17 @@ class WatchHistory:
             return result if isinstance(result, Period) and result.status == "spike" else None
         return None
 
+    def add_incident_ids(self, period: Period) -> Period:
+        """Return `period` with the ids of its incidents, which periods before or after it may already have."""
+        if period.status not in ("spike", "missing"):
+            return period
+        entry = build_index_entry(period.name, "", replace(period, incident=""))
+        # The result that a rerun replaces passes on its ids.
+        entries = [old for old in self.list_entries() if old.folder != period.name or old.status == period.status]
+        ids = find_incident_ids(sorted([*entries, entry], key=lambda entry: entry.folder), entry)
+        causes = (replace(cause, incident=ids[cause.key]) if cause.alarm else cause for cause in period.patterns)
+        return replace(period, patterns=tuple(causes), incident=ids.get(SILENCE_KEY) or ids.get(CAUSELESS_KEY))
+
     def record_period(self, period: Period) -> None:
         if self._directory:
             period.export(storage.join_path(self._directory, period.name))
@@ -73,18 +85,16 @@ class WatchHistory:
 
     def record_unless_degraded(self, period: Period) -> Period:
         """Record and return `period`, or return the stored result if that was computed from a more complete log."""
-        stored = self._entries.get(period.name)
-        if not (self._directory and stored and _is_degraded(build_index_entry(period.name, "", period), stored)):
+        directory = storage.join_path(self._directory, period.name) if self._directory else None
+        stored = load(directory) if directory and period.name in self._entries else None
+        if not (isinstance(stored, Period) and _is_degraded(period, stored)):
             self.record_period(period)
             return period
-        directory = storage.join_path(self._directory, period.name)
-        result = load(directory)
-        assert isinstance(result, Period)
         warning = (
             f"This is the stored result: the log now lacks rows that it was computed from, and gives the status "
             f"{period.status!r} with {period.rows:,} rows. To replace it, delete {directory} and run again."
         )
-        return replace(result, warnings=(*result.warnings, warning))
+        return replace(stored, warnings=(*stored.warnings, warning))
 
     def write_index(self, write_lists: Callable[[Sequence[IndexEntry]], Sequence[Section]] = lambda _: ()) -> None:
         """Runs take no lock. Each looks again after it has written, so the last to finish leaves the index whole."""
@@ -122,11 +132,37 @@ class WatchHistory:
                 yield build_index_entry(name, version, period)
 
 
-def _is_degraded(rerun: IndexEntry, stored: IndexEntry) -> bool:
-    """Whether the rerun lacks the period's rows, or its baseline's, as it does after log rotation."""
-    if rerun.baseline_kind == "neighbours" and stored.baseline_kind != "neighbours" and stored.is_assessed:
-        return True
-    return not rerun.is_assessed and (stored.is_assessed or rerun.rows < stored.rows)
+def build_index_entry(name: str, version: str, period: Period) -> IndexEntry:
+    """Return what the index holds of `period`, stored in the directory `name`."""
+    costs = dict(enumerate(group.cost for group in period.evidence.patterns)) if period.evidence else {}
+    causes = tuple(
+        CauseOccurrence(
+            cause.key,
+            drop_time_conditions(cause, period),
+            cause.excess,
+            cause.material,
+            cause.alarm,
+            costs.get(index),
+            tuple(trait.condition for trait in cause.traits if cause.alarm and trait.share >= _MIN_TRAIT_SHARE),
+            cause.incident,
+        )
+        for index, cause in enumerate(period.patterns)
+    )
+    entry = IndexEntry(
+        name, version, period.start, period.end, period.status, period.finding, period.rows, causes, period.rows
+    )
+    if normal := period.normal:
+        entry = replace(entry, expected_total=normal.rows, baseline_kind=normal.kind)
+        if normal.numerator is not None:
+            entry = replace(entry, metric_total=normal.observed_numerator or 0.0, expected_total=normal.numerator)
+    return replace(entry, accepted=period.accepted, incident=period.incident)
+
+
+def _is_degraded(rerun: Period, stored: Period) -> bool:
+    """Whether the rerun lacks any of the period's rows, or all of its baseline's, as it does after log rotation."""
+    had_days, has_days = (bool(period.normal and period.normal.kind != "neighbours") for period in (stored, rerun))
+    is_same_metric = (rerun.where, rerun.weight) == (stored.where, stored.weight)
+    return is_same_metric and (rerun.rows < stored.rows or (had_days and not has_days))
 
 
 def _extract_result_versions(files: Mapping[str, str]) -> dict[str, str]:

@@ -53,7 +53,7 @@ def render_index_page(
         "index.html",
         days=days[-_MAX_CALENDAR_DAYS:],
         incidents=[
-            (incident, list(map(format_condition, incident.conditions)), _format_incident_size(incident))
+            (incident, _list_labels(incident), _format_incident_size(incident))
             for incident in sorted(incidents, key=lambda incident: (incident.is_open, incident.start), reverse=True)[
                 :_MAX_LISTED
             ]
@@ -64,6 +64,10 @@ def render_index_page(
         ],
         notable=[entry for entry in reversed(entries) if entry.status in NOTABLE_STATUSES][:_MAX_LISTED],
     )
+
+
+def _list_labels(incident: Incident) -> list[str]:
+    return ["no rows"] if incident.kind == "silence" else list(map(format_condition, incident.conditions))
 
 
 def _format_size(excess: float, period_count: int) -> str:

@@ -9,12 +9,12 @@ from typing import TypeAlias
 from pyspark.sql import DataFrame
 
 from tsum_spark.analyses.watch.partitions import (
+    Clock,
     PartitionValues,
-    compute_time_skew,
-    list_time_keys,
+    choose_clock,
+    list_clocks,
     may_overlap,
     parse_partition,
-    parse_partition_range,
 )
 from tsum_spark.analyses.watch.periods import ONE_DAY, TimeRange, merge_ranges
 from tsum_spark.dataset.aggregations.time_extents import measure_partition_extents
@@ -33,19 +33,25 @@ from tsum_spark.spark.sql_validation import apply_filter
 
 LogInput: TypeAlias = TableLike | PathOrUri | Sequence[PathOrUri]
 
+_MAX_BAD_ROW_SHARE = 0.001  # a scheduled run must outlast a few cut or garbled lines, but not a changed format
+
 
 @dataclass(frozen=True)
 class LogSlice:
     """The partitions that hold the requested rows, and other rows too."""
 
     source: Dataset
-    time_keys: Sequence[str] = ()
+    clocks: Sequence[Clock] = ()  # of its partitions; once they are checked, only the one that the rows follow
     skipped_rows: int = 0
     warnings: tuple[str, ...] = ()
     pruned: bool = False
 
+    @property
+    def time_keys(self) -> list[str]:
+        return list(dict.fromkeys(key for clock in self.clocks for key in clock))
 
-@dataclass(frozen=True)
+
+@dataclass
 class LogReader:
     log_input: LogInput
     time: str
@@ -53,18 +59,33 @@ class LogReader:
     hierarchy_options: HierarchyOptions
     where: str | None
     out: PathOrUri | None
+    _whole_log: LogSlice | None = None  # once a read has pruned nothing, it serves every later one
 
     def read_ranges(self, ranges: Sequence[TimeRange]) -> LogSlice | None:
-        """None if no partition is near those times. Partition names are checked against their rows."""
-        log_slice = self._read_partitions(ranges, timedelta()) or self._read_partitions(ranges, ONE_DAY)
-        if log_slice and log_slice.pruned and (tolerance := self._measure_max_time_skew(log_slice)):
-            log_slice = self._read_partitions(ranges, tolerance)
-        if log_slice is None:
+        """None if the log has no rows. Partition names are checked against their rows."""
+        if (log_slice := self._whole_log or self._read_checked_partitions(ranges)) is None:
             return None
+        self._whole_log = None if log_slice.pruned else log_slice
         frame = apply_filter(log_slice.source.frame, self.where, format_option("where"))
         return replace(log_slice, source=replace(log_slice.source, frame=frame))
 
-    def _read_partitions(self, ranges: Sequence[TimeRange], tolerance: timedelta) -> LogSlice | None:
+    def _read_checked_partitions(self, ranges: Sequence[TimeRange]) -> LogSlice | None:
+        """Read the whole log if no partition is near `ranges`, or if no key turns out to be a clock."""
+        log_slice = self._read_partitions(ranges, timedelta()) or self._read_partitions(ranges, ONE_DAY)
+        if log_slice and not (log_slice.pruned or len(log_slice.clocks) > 1):
+            return log_slice
+        extents = measure_partition_extents(log_slice.source, self.time, log_slice.time_keys) if log_slice else []
+        if not (log_slice and (choice := choose_clock(log_slice.clocks, extents))):
+            whole_log = self._read_partitions(ranges, timedelta.max)
+            return whole_log and replace(whole_log, clocks=())
+        clock, skew = choice
+        if skew or len(log_slice.clocks) > 1:
+            log_slice = self._read_partitions(ranges, skew, clock) or log_slice
+        return replace(log_slice, clocks=[clock])
+
+    def _read_partitions(
+        self, ranges: Sequence[TimeRange], tolerance: timedelta, clock: Clock | None = None
+    ) -> LogSlice | None:
         paths = [self.log_input] if isinstance(self.log_input, str | os.PathLike) else self.log_input
         if not isinstance(paths, list | tuple):
             return LogSlice(open_dataset(to_spark_frame(paths), self.hierarchy_options))
@@ -73,11 +94,13 @@ class LogReader:
         seen: list[tuple[PartitionValues, bool]] = []
 
         def should_read(partition: PartitionValues) -> bool:
-            seen.append((partition, may_overlap(partition, ranges, tolerance)))
+            seen.append((partition, may_overlap(partition, ranges, tolerance, clock)))
             return seen[-1][1]
 
         try:
-            read_result = read_input(get_session(), names, self.read_options, should_read)
+            read_result = read_input(
+                get_session(), names, self.read_options, should_read, max_bad_row_share=_MAX_BAD_ROW_SHARE
+            )
         except EmptyInputError:
             return None
         if self.out:
@@ -86,23 +109,15 @@ class LogReader:
             if not (table := _prune_catalog_table(read_result, should_read)):
                 return None
             read_result = table
-        keys = list(
-            dict.fromkeys(
-                key for values, kept in seen if kept and parse_partition_range(values) for key in list_time_keys(values)
-            )
-        )
+        clocks = list(dict.fromkeys(keys for values, kept in seen if kept for keys in list_clocks(values)))
         pruned = not all(kept for _, kept in seen)
         return LogSlice(
             open_dataset(read_result.frame, self.hierarchy_options),
-            keys,
+            clocks,
             read_result.skipped_rows,
             read_result.warnings,
             pruned,
         )
-
-    def _measure_max_time_skew(self, log_slice: LogSlice) -> timedelta:
-        extents = measure_partition_extents(log_slice.source, self.time, log_slice.time_keys)
-        return max((compute_time_skew(*extent) for extent in extents), default=timedelta())
 
 
 def build_time_ranges_sql(source: Dataset, time: str, ranges: Sequence[TimeRange]) -> str:
@@ -122,7 +137,7 @@ def _prune_catalog_table(table: ReadResult, keep: Callable[[PartitionValues], bo
     if not partitions or not all(partitions):
         return table
     kept = list(filter(keep, partitions))
-    for key in list_time_keys(kept[0]) if kept else ():
+    for key in {key for partition in kept for clock in list_clocks(partition) for key in clock}:
         values = ", ".join({f"try_cast({to_sql_literal(partition.get(key))} AS {types[key]})" for partition in kept})
         frame = frame.where(f"{quote_identifier(key)} IN ({values}) OR {quote_identifier(key)} IS NULL")
     return replace(table, frame=frame) if kept else None

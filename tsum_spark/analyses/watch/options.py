@@ -6,9 +6,10 @@ from typing import Annotated
 from pydantic import Field, field_validator
 
 from tsum_spark.analyses.explain.options import ComparisonOptions
-from tsum_spark.analyses.watch.alarms import Acknowledgement, parse_min_excess
+from tsum_spark.analyses.watch.min_excess import parse_min_excess
 from tsum_spark.analyses.watch.periods import parse_duration
 from tsum_spark.analyses.watch.response.options import ResponseOptions
+from tsum_spark.analyses.watch.suppression import Acknowledgement
 from tsum_spark.options import FlagSpec, Names
 from tsum_spark.readers.options import ReadOptions
 
@@ -26,7 +27,7 @@ class WatchOptions(ResponseOptions, ComparisonOptions, ReadOptions):
         description="how many earlier days make the baseline; by default 7, and 3 more of this weekday",
     )
     min_excess: str | float | None = Field(
-        None, description="the least excess that is a spike, in rows (500) or as a share (10%); by default from history"
+        None, description="the least excess that is a spike, in rows (500) or as a share (10%); by default from the log"
     )
     search_all: bool = Field(False, description="in a backfill, also search the periods that show no sign of a spike")
     accept: Annotated[Names, FlagSpec("ID,ID")] = Field(

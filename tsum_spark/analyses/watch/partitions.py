@@ -1,13 +1,14 @@
 """Which `key=value` directories can hold rows of a range of time."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from urllib.parse import unquote
 
 from tsum_spark.analyses.watch.periods import ONE_DAY, TimeRange
 
 PartitionValues = Mapping[str, str | None]
+Clock = tuple[str, ...]  # the keys that together state a time: a date and an hour, or a year, a month and a day
 
 _HOUR = timedelta(hours=1)
 _KEY_NAMES_BY_DATE_PART = {
@@ -25,23 +26,26 @@ def parse_partition(uri: str, columns: Collection[str]) -> PartitionValues:
     return {key: value for key, _, value in pairs if value and key in columns}
 
 
-def list_time_keys(partition: PartitionValues) -> list[str]:
-    """The keys that say when a directory's rows are from."""
-    return [
-        key for key, value in partition.items() if _TIMESTAMP_REGEX.fullmatch(value or "") or _get_date_part(key, value)
-    ]
+def list_clocks(partition: PartitionValues) -> list[Clock]:
+    """Return each set of keys that may say when a directory's rows are from. Only the rows can tell which does."""
+    parts = tuple(key for key, value in partition.items() if _get_date_part(key, value))
+    dates = [key for key, value in partition.items() if _TIMESTAMP_REGEX.fullmatch(value or "")]
+    hours = [key for key in parts if _get_date_part(key, partition[key]) == "hour" and key not in dates]
+    clocks = [*((date, *hours) for date in dates), parts]
+    return [clock for clock in clocks if parse_partition_range(select_keys(partition, clock))]
+
+
+def select_keys(partition: PartitionValues, keys: Iterable[str]) -> PartitionValues:
+    return {key: partition.get(key) for key in keys}
 
 
 def parse_partition_range(partition: PartitionValues) -> TimeRange | None:
-    """The times that a directory's name states, or None if it states none."""
+    """The times that the values of one clock state, or None if they state none."""
     parts: dict[str, int] = {}
     for key, value in partition.items():
         if match := _TIMESTAMP_REGEX.fullmatch(value or ""):
-            parts = {
-                part: int(digits)
-                for part, digits in zip(_KEY_NAMES_BY_DATE_PART, match.groups(), strict=True)
-                if digits
-            } | parts
+            stated = zip(_KEY_NAMES_BY_DATE_PART, match.groups(), strict=True)
+            parts |= {part: int(digits) for part, digits in stated if digits}
         elif part := _get_date_part(key, value):
             parts.setdefault(part, int(value or 0))
     try:
@@ -50,11 +54,33 @@ def parse_partition_range(partition: PartitionValues) -> TimeRange | None:
         return None
 
 
-def may_overlap(partition: PartitionValues, ranges: Sequence[TimeRange], tolerance: timedelta) -> bool:
-    partition_range = parse_partition_range(partition)
-    return partition_range is None or any(
-        partition_range[0] - end < tolerance and start - partition_range[1] < tolerance for start, end in ranges
+def may_overlap(
+    partition: PartitionValues, ranges: Sequence[TimeRange], tolerance: timedelta, clock: Clock | None = None
+) -> bool:
+    """Whether the directory is near `ranges` by `clock`; without one, by any of its clocks."""
+    stated = [
+        parse_partition_range(select_keys(partition, keys)) for keys in ([clock] if clock else list_clocks(partition))
+    ]
+    return not stated or any(
+        bounds is None or (bounds[0] - end < tolerance and start - bounds[1] < tolerance)
+        for bounds in stated
+        for start, end in ranges
     )
+
+
+def choose_clock(
+    clocks: Iterable[Clock], extents: Sequence[tuple[PartitionValues, datetime, datetime]]
+) -> tuple[Clock, timedelta] | None:
+    """Return the clock that the partitions' first and last times follow best, and how far they stray from it.
+
+    A key that most partitions miss by over a day, such as an install date or a campaign's code, is no clock.
+    """
+    skews = {
+        clock: sorted(compute_time_skew(select_keys(values, clock), *times) for values, *times in extents)
+        for clock in clocks
+    }
+    valid = [(clock, skew[-1]) for clock, skew in skews.items() if skew and skew[len(skew) // 2] <= ONE_DAY]
+    return min(valid, key=lambda item: item[1], default=None)
 
 
 def compute_time_skew(partition: PartitionValues, first: datetime, last: datetime) -> timedelta:

@@ -4,44 +4,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from tsum_spark.analyses.explain.causes import round_significant
 from tsum_spark.analyses.explain.options import SIGNS_BY_DIRECTION
-from tsum_spark.analyses.watch.acceptance import compute_accepted_excess, is_accepted_cause, select_active
-from tsum_spark.analyses.watch.alarms import parse_min_excess
 from tsum_spark.analyses.watch.baseline import Baseline
-from tsum_spark.analyses.watch.cause_matching import is_related_cause
-from tsum_spark.analyses.watch.cause_tracking import (
-    drop_time_conditions,
-    find_enclosing_keys,
-    find_first_occurrence,
-    find_gone_causes,
-)
+from tsum_spark.analyses.watch.calibration import Calibration
+from tsum_spark.analyses.watch.cause_matching import is_same_cause, is_within
+from tsum_spark.analyses.watch.cause_tracking import drop_time_conditions, find_first_occurrence, find_gone_causes
 from tsum_spark.analyses.watch.contamination import IncidentHistory
 from tsum_spark.analyses.watch.findings import FindingFormatter
-from tsum_spark.analyses.watch.incidents import build_index_entry, find_incident_ids
+from tsum_spark.analyses.watch.min_excess import parse_min_excess
 from tsum_spark.analyses.watch.options import WatchOptions
 from tsum_spark.analyses.watch.periods import TimeInterval, format_time
-from tsum_spark.analyses.watch.status import (
-    ClassifiedCauses,
-    PeriodAssessment,
-    Thresholds,
-    assess_completeness,
-    assess_period,
-    compute_thresholds,
-    has_alarm_sign,
-)
+from tsum_spark.analyses.watch.status import AlarmRule, ClassifiedCauses, PeriodAssessment
+from tsum_spark.analyses.watch.suppression import Suppression, compute_level, list_suppressions
 from tsum_spark.core.watch.counts import SLICES_PER_PERIOD, PeriodCounts
 from tsum_spark.results.base import round_count
 from tsum_spark.results.condition import Condition, compute_pattern_id
 from tsum_spark.results.evidence import Evidence, GroupEvidence, TimelineAxis
 from tsum_spark.results.explanation import Cause, Explanation, ExplanationRemainder, MetricChange
 from tsum_spark.results.period import BaselineSummary, ExcludedDay, MissingSource, Period, WatchedCause
-
-_ACCEPTED_REASON = "accepted as the new normal"
 
 
 @dataclass(frozen=True)
@@ -54,21 +38,29 @@ class PeriodContext:
     history: IncidentHistory
     options: WatchOptions
     now: datetime
+    calibration: Calibration | None = None  # None if no partition is near the period
     level_names: Sequence[tuple[str, str]] = ()  # the column and the level for each level index of `counts`
 
     def should_search(self) -> bool:
-        """A single period is searched in any case, to list its small changes."""
-        return self._incomplete_assessment is None and (self._may_alarm or self.options.since is None)
+        """A single period is searched in any case, to list its small changes. A bare series has no causes."""
+        if not (self.baseline and self.counts.record_count and self.level_names):
+            return False
+        return self._may_alarm or (self.options.since is None and self._incompleteness is None)
+
+    def is_log_thin(self) -> bool:
+        """Whether most earlier periods that have rows have too few for an alarm."""
+        usual = self.calibration.tails[0].total_offset if self.calibration else 0.0
+        return bool(self.baseline and 0 < usual < self.baseline.volume.min_alarm_total)
 
     def build_period(self, explanation: Explanation | None) -> Period:
         """Assess the period. `explanation` is None if it was not searched."""
         is_searched, explanation = explanation is not None, explanation or self._build_empty_explanation()
         causes = [self._build_watched_cause(cause, explanation) for cause in explanation.patterns]
-        assessment = self._incomplete_assessment or self._assess_causes(causes, explanation)
+        assessment = self._assess_period(causes, explanation)
         causes = [replace(cause, alarm=cause.id in assessment.alarms) for cause in causes]
         present = [drop_time_conditions(cause, explanation) for cause in causes]
         start = format_time(self.interval.start)
-        period = Period(
+        return Period(
             **vars(replace(explanation, patterns=tuple(causes))),
             name=self.interval.name,
             start=start,
@@ -79,9 +71,9 @@ class PeriodContext:
             normal=self._summarize_baseline(),
             gone=find_gone_causes(self.history.entries, present) if assessment.status in ("spike", "quiet") else (),
             missing_sources=self._missing_sources,
+            where=self.options.where,
             accepted=tuple(record for record in self.history.accepted if record.since == start),
         )
-        return self._add_incident_ids(period) if assessment.alarms else period
 
     def add_timeline(self, evidence: Evidence | None) -> Evidence:
         """The counts give the timeline of all rows. The baseline's is not rescaled, so a rise in volume shows."""
@@ -97,21 +89,34 @@ class PeriodContext:
         return replace(evidence, axis=axis, overall=overall)
 
     @cached_property
-    def _thresholds(self) -> Thresholds:
+    def _rule(self) -> AlarmRule:
         assert self.baseline
         min_excess = None if self.options.min_excess is None else parse_min_excess(self.options.min_excess)
-        return compute_thresholds(self.counts, self.baseline, min_excess, SIGNS_BY_DIRECTION[self.options.direction])
+        signs = SIGNS_BY_DIRECTION[self.options.direction]
+        return AlarmRule(self.counts, self.baseline, self._formatter, signs, min_excess, self._incompleteness)
 
     @cached_property
-    def _incomplete_assessment(self) -> PeriodAssessment | None:
-        return assess_completeness(self.interval, self.counts, self.baseline, self.now, self._formatter)
+    def _incompleteness(self) -> str | None:
+        interval = self.interval
+        if interval.end > self.now:
+            return f"The period is not over: it ends at {interval.end:%Y-%m-%d %H:%M}."
+        gap = self.calibration.gaps.get(interval) if self.calibration else None
+        if not (gap and self.baseline and self.baseline.can_show_missing_rows):
+            return None
+        start, end = (interval.start + interval.length * edge / SLICES_PER_PERIOD for edge in (gap.start, gap.stop))
+        return f"Only part of the period has arrived: no rows from {start:%H:%M} to {end:%H:%M}."
 
     @cached_property
     def _may_alarm(self) -> bool:
         """A single run and a backfill share this condition, so their statuses agree."""
-        assert self.baseline
-        is_required = self.options.search_all or bool(self.history.open_incidents)
-        return is_required or has_alarm_sign(self.baseline, self._thresholds)
+        is_required = self.options.search_all or any(incident.conditions for incident in self.history.open_incidents)
+        return bool(is_required and self._rule.list_possible_signs()) or self._rule.has_alarm_sign()
+
+    @cached_property
+    def _suppressions(self) -> list[Suppression]:
+        options, history = self.options, self.history
+        start = self.interval.start
+        return list_suppressions(options.acknowledge, history.accepted, history.entries, start, options.timezone)
 
     @cached_property
     def _formatter(self) -> FindingFormatter:
@@ -129,22 +134,37 @@ class PeriodContext:
                 sources.append(MissingSource(Condition(column, level, "=", value), share))
         return tuple(sources)
 
-    def _assess_causes(self, causes: Sequence[WatchedCause], explanation: Explanation) -> PeriodAssessment:
-        assert self.baseline
+    def _assess_period(self, causes: Sequence[WatchedCause], explanation: Explanation) -> PeriodAssessment:
+        if not self.counts.record_count and self._is_silence_unusual():
+            return PeriodAssessment("missing", self._formatter.format_missing())
+        if self.baseline is None:
+            warming_up = "Warming up: no earlier day has this whole period to compare it with."
+            return PeriodAssessment(
+                "partial" if self._incompleteness else "warming-up", self._incompleteness or warming_up
+            )
         open_period_counts = {
             cause.id: len(incident.directories)
             for cause in causes
             for incident in self.history.open_incidents
             if incident.size * cause.excess > 0
-            and is_related_cause(incident.conditions, drop_time_conditions(cause, explanation))
+            and is_same_cause(incident.conditions, drop_time_conditions(cause, explanation))
         }
+        # An accepted incident without a cause allows a change in the total.
+        levels = (known.accepted.level for known in self._suppressions if known.accepted and not known.conditions)
         classified = ClassifiedCauses(
             [cause for cause in causes if not cause.acknowledged],
             [cause for cause in causes if cause.acknowledged],
             open_period_counts,
-            compute_accepted_excess(self.baseline.metric.total, select_active(self.history.accepted, self.interval)),
+            self.baseline.metric.total * max(levels, key=abs, default=0.0),
+            explanation.baseline_rows,
         )
-        return assess_period(self.counts, self.baseline, self._thresholds, classified, self._formatter, self._may_alarm)
+        return self._rule.assess_period(classified, self._may_alarm)
+
+    def _is_silence_unusual(self) -> bool:
+        """An empty period needs evidence to be missing, unless the log has no rows before it either."""
+        if not (self.calibration and self.calibration.first_period and self.calibration.first_period < self.interval):
+            return True
+        return self.interval in self.calibration.gaps or bool(self.baseline and self.baseline.min_complete_rows > 0)
 
     def _build_empty_explanation(self) -> Explanation:
         baseline_counts = self.baseline.periods.values() if self.baseline else ()
@@ -177,34 +197,20 @@ class PeriodContext:
     def _build_watched_cause(self, cause: Cause, explanation: Explanation) -> WatchedCause:
         conditions = drop_time_conditions(cause, explanation)
         first = find_first_occurrence(conditions, cause.material, self.history.entries)
-        enclosing_keys = find_enclosing_keys(conditions, self.history.entries)
+        start, key = format_time(self.interval.start), compute_pattern_id(conditions)
         # A cause that has outgrown its first occurrence gets its own key, so the key in a report always covers it.
-        key = first[1].key if first and first[1].key in enclosing_keys else compute_pattern_id(conditions)
+        if first and is_within(conditions, first[1].conditions):
+            key = compute_pattern_id(first[1].conditions)
+        level = compute_level(cause.excess, (self.counts.numerator or self.counts).rows)
+        reasons = (it.reason for it in self._suppressions if it.covers((cause.id, key), cause.conditions, start, level))
         return WatchedCause(
             **vars(cause),
             key=key,
             state="recurring" if first else "new",
-            since=first[0].start if first else format_time(self.interval.start),
+            since=first[0].start if first else start,
             alarm=False,
-            acknowledged=self._find_acknowledgement(cause, conditions, (cause.id, *enclosing_keys)),
+            acknowledged=next(reasons, None),
         )
-
-    def _find_acknowledgement(self, cause: Cause, conditions: Sequence[Condition], names: Sequence[str]) -> str | None:
-        """Return the reason for which `cause`, known by `names`, raises no alarm."""
-        for acknowledgement in self.options.acknowledge:
-            is_expired = acknowledgement.is_expired(self.interval.start, ZoneInfo(self.options.timezone))
-            if not is_expired and acknowledgement.matches_cause(names, cause.conditions):
-                return acknowledgement.reason
-        total, accepted = (
-            (self.counts.numerator or self.counts).rows,
-            select_active(self.history.accepted, self.interval),
-        )
-        return _ACCEPTED_REASON if is_accepted_cause(cause.excess, conditions, total, accepted) else None
-
-    def _add_incident_ids(self, period: Period) -> Period:
-        ids = find_incident_ids([*self.history.entries, build_index_entry(period.name, "", period)])
-        causes = (replace(cause, incident=ids.get(cause.key)) if cause.alarm else cause for cause in period.patterns)
-        return replace(period, patterns=tuple(causes))
 
     def _summarize_baseline(self) -> BaselineSummary | None:
         if (baseline := self.baseline) is None:
@@ -214,8 +220,8 @@ class PeriodContext:
             set_aside=tuple(ExcludedDay(format_time(day.start), why) for day, why in sorted(baseline.excluded.items())),
             rows=round_significant(baseline.volume.total),
             fewest_rows=round_significant(baseline.min_complete_rows),
-            most_rows=round_significant(self._thresholds.max_total),
-            least_excess=round_significant(self._thresholds.min_excess),
+            most_rows=round_significant(self._rule.thresholds.max_total),
+            least_excess=round_significant(self._rule.thresholds.min_excess),
             kind=baseline.kind,
             numerator=round_significant(baseline.numerator.total) if baseline.numerator else None,
             observed_numerator=round_count(self.counts.numerator.rows) if self.counts.numerator else None,

@@ -10,7 +10,7 @@ from tsum_spark.actions.evidence import collect_evidence
 from tsum_spark.actions.exclusions import build_exclusion_lists
 from tsum_spark.analyses.explain.options import ExplainOptions
 from tsum_spark.analyses.explain.pipeline import run_explain
-from tsum_spark.analyses.watch.baseline import DISSIMILAR, Baseline
+from tsum_spark.analyses.watch.baseline import DISSIMILAR
 from tsum_spark.analyses.watch.contamination import build_incident_rows_sql
 from tsum_spark.analyses.watch.counted_log import CountedLog
 from tsum_spark.analyses.watch.history import WatchHistory
@@ -20,6 +20,7 @@ from tsum_spark.analyses.watch.periods import ONE_DAY, TimeInterval, TimeRange, 
 from tsum_spark.core.search.time_bins import TimeBins, to_seconds
 from tsum_spark.core.watch.counts import SLICES_PER_PERIOD
 from tsum_spark.dataset.dataset import Dataset
+from tsum_spark.errors import InputError
 from tsum_spark.progress import log_step
 from tsum_spark.results.period import Period, select_actionable_causes
 from tsum_spark.spark.loaded_sql import check_loaded_sql
@@ -27,6 +28,7 @@ from tsum_spark.spark.precomputed import filter_sql
 from tsum_spark.times import parse_iso_time
 
 _DEFAULT_ORDINARY_DAYS = 7  # the earlier days on which an exclusion list's collateral is measured
+_MAX_ADDED_PERIODS = 48  # for a baseline of a handful of rows; each is a term of its filter
 
 
 @dataclass(frozen=True)
@@ -36,11 +38,23 @@ class PeriodSearch:
     history: WatchHistory
 
     def search_period(self, context: PeriodContext) -> Period:
-        assert context.baseline
+        """A period that cannot be searched stops no run. Its counts can still raise an alarm, but it is not quiet."""
+        try:
+            return self._explain_period(context)
+        except InputError as error:
+            period, problem = context.build_period(None), f"The period could not be searched: {error}"
+            if period.status == "quiet":
+                return replace(period, status="partial", finding=problem)
+            return replace(period, warnings=(*period.warnings, problem))
+
+    def _explain_period(self, context: PeriodContext) -> Period:
         interval, options = context.interval, self.log.options
+        if (baseline := self._select_baseline_rows(context)) is None:
+            return context.build_period(None)
         log_step(f"Examining {format_time(interval.start)}")
-        window, baseline = self.log.select_periods([interval]).frame, self._select_baseline_rows(context.baseline)
-        explanation, traffic = run_explain(window, baseline, options.extract(ExplainOptions))
+        # `collect_evidence` sums the cost, and only for the periods that are reported.
+        explain_options = options.model_copy(update={"cost": None}).extract(ExplainOptions)
+        explanation, traffic = run_explain(self.log.select_periods([interval]).frame, baseline, explain_options)
         period = context.build_period(explanation)
         # Evidence takes several Spark jobs, which a backfill spends only on spikes.
         is_reported = period.status == "spike" or options.since is None or options.search_all
@@ -53,12 +67,24 @@ class PeriodSearch:
         traffic = replace(traffic, log=self._select_ordinary_days(context))
         return replace(period, exclusions=build_exclusion_lists(period, traffic, options))
 
-    def _select_baseline_rows(self, baseline: Baseline) -> DataFrame:
-        if not baseline.contaminated or baseline.numerator:
-            return self.log.select_periods(baseline.periods).frame
-        return reduce(
-            lambda first, second: first.union(second), map(self._select_rows_outside_incidents, baseline.periods)
-        )
+    def _select_baseline_rows(self, context: PeriodContext) -> DataFrame | None:
+        """A baseline of a handful of rows shows no mix, so the latest periods of at most median size are added."""
+        assert context.baseline
+        assert context.calibration
+        baseline, calibration = context.baseline, context.calibration
+        added: list[TimeInterval] = []
+        if (total := sum(counts.rows for counts in baseline.periods.values())) <= baseline.volume.min_alarm_total:
+            added = [
+                period
+                for period, counts in calibration.periods.items()
+                if 0 < counts.rows <= calibration.tails[0].total_offset and period not in baseline.periods
+            ][-_MAX_ADDED_PERIODS:]
+        if not (total or added):
+            return None
+        if not baseline.is_contaminated or baseline.numerator:
+            return self.log.select_periods([*baseline.periods, *added]).frame
+        frames = map(self._select_rows_outside_incidents, baseline.periods)
+        return reduce(lambda first, second: first.union(second), frames, self.log.select_periods(added).frame)
 
     def _select_rows_outside_incidents(self, interval: TimeInterval) -> DataFrame:
         frame = self.log.select_periods([interval]).frame
@@ -79,7 +105,8 @@ class PeriodSearch:
         if (source := self._read_ranges(ranges)) is None:
             return None
         unusual = [day for day, reason in context.baseline.excluded.items() if reason != DISSIMILAR]
-        spikes = [(day.start, day.end) for day in (*unusual, *context.baseline.contaminated)]
+        unusual += context.baseline.periods if context.baseline.is_contaminated else []
+        spikes = [(day.start, day.end) for day in unusual]
         spikes += [
             (parse_iso_time(entry.start), parse_iso_time(entry.end))
             for entry in context.history.entries

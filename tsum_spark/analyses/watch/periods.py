@@ -8,7 +8,6 @@ from zoneinfo import ZoneInfo
 
 from tsum_spark.errors import InputError
 from tsum_spark.options import format_option
-from tsum_spark.times import parse_iso_time
 
 ONE_DAY = timedelta(days=1)
 ONE_WEEK = timedelta(weeks=1)
@@ -81,10 +80,6 @@ def format_duration(length: timedelta) -> str:
 
 def format_time(time: datetime) -> str:
     return time.isoformat(" ", "minutes")
-
-
-def parse_interval(start: str, end: str) -> TimeInterval:
-    return TimeInterval(parse_iso_time(start), parse_iso_time(end) - parse_iso_time(start))
 
 
 def to_wall_clock(time: datetime, zone: ZoneInfo) -> datetime:

@@ -54,6 +54,9 @@ def run_watch(log: LogInput, out: PathOrUri | None, options: WatchOptions) -> tu
     intervals = list_intervals(end, length, to_wall_clock(options.since, zone) if options.since else None, zone)
     history = WatchHistory(out)
     responder = Responder(options, history, out, now)
-    return responder.send_notifications(
-        list(Watcher(reader, options, history, now, responder).process_periods(intervals))
-    )
+    try:
+        periods = list(Watcher(reader, options, history, now, responder).process_periods(intervals))
+    except Exception as error:
+        responder.notify_failure(error)
+        raise
+    return responder.send_notifications(periods)

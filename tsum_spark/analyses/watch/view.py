@@ -49,11 +49,17 @@ def build_backfill_view(periods: Sequence[Period]) -> View:
     first, last = periods[0], periods[-1]
     counts = Counter(period.status for period in periods).most_common()
     warnings = tuple(dict.fromkeys(warning for period in periods for warning in period.warnings))
+    # A silence is one line, however long it lasts.
+    notable = [
+        period
+        for previous, period in zip([None, *periods], periods, strict=False)
+        if period.status in NOTABLE_STATUSES and not (previous and previous.status == period.status == "missing")
+    ]
     return View(
         job="watch",
         headline=f"From {first.start} to {last.end} {first.timezone}: "
         f"{', '.join(f'{count:,} {status}' for status, count in counts)}.",
-        lead=[f"{period.start}  {period.finding}" for period in periods if period.status in NOTABLE_STATUSES],
+        lead=[f"{period.start}  {period.finding}" for period in notable],
         notes=build_result_notes(replace(last, hierarchies=(), left_out=(), warnings=warnings)),
     )
 
@@ -100,8 +106,8 @@ def _build_baseline_notes(period: Period) -> Iterator[str]:
         yield f"Alarm thresholds: {format_estimate(normal.least_excess)} excess {unit} in one cause{largest}{total}."
     for accepted in period.accepted:
         yield f"Accepted as the new normal: incident {accepted.id}."
-    if period.status == "quiet" and not period.searched:
-        yield "The counts changed too little to search for causes; run this period alone to list small changes."
+    if period.status == "quiet" and period.rows and not period.searched:
+        yield "The counts show no sign of a spike, so no causes were searched for."
 
 
 def _format_baseline(period: Period, normal: BaselineSummary) -> str:

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tsum_spark.core.arrays import FloatArray
+from tsum_spark.core.search.significance import compute_evidence
 from tsum_spark.core.watch.counts import LevelValue, PeriodCounts
 
-NOISE_SIGMAS = 5.0  # standard deviations of counting noise that an alarm threshold must exceed
-
-_USUAL_LEVEL_CHANGE_MULTIPLIER = 2
-_BURST_SIZE_TOLERANCE = 0.5  # two standard errors of the estimate for independent records
+ASSESSED_INDEX = 0  # the row of the assessed period, in a series that has one
+MIN_MAJORITY_PERIODS = 3  # the fewest whose median ignores an outlier
+NOISE_SIGMAS = 5.0  # of counting noise: chance passes it once in 3 million comparisons, or a year of 400 values an hour
+MIN_ADDED_FRACTION = 0.5  # most of an excess must be additional rows, and not a larger share of fewer rows
 
 
 @dataclass(frozen=True)
@@ -21,136 +22,105 @@ class PeriodSeries:
     """One row for each period. Methods take row indexes: `index` is compared with `others`."""
 
     totals: FloatArray  # the amount for each unit of exposure
+    peaks: FloatArray
     exposures: FloatArray  # the period's duration ratio; for a ratio, its denominator
     record_counts: FloatArray
-    burst_sizes: FloatArray  # how many records arrive together, as those of one visit do; at least 1
     is_weighted: bool  # the records differ in amount, so their number does not determine the noise
+    dispersion: float  # of the record counts: 1 in a log of events, and near 0 in a pre-aggregated table
+    event_amount: float  # the least that one event adds to a total; near 0 in a pre-aggregated table
     values: Sequence[LevelValue]
     levels: NDArray[np.int64]  # the level index of each of `values`
     shares: FloatArray  # periods by `values`; 0 for a value that is not frequent
     is_period_specific: NDArray[np.bool_]  # for each of `values`: its level is a date, a file name or a batch id
 
     def get_typical_total(self, indexes: Sequence[int]) -> float:
-        """Return the median total, but no less than one record's worth, so that a rare numerator has a scale."""
-        record_amount = np.abs(self.totals * self.exposures).sum() / max(self.record_counts.sum(), 1) or 1.0
-        median = float(np.median(self.totals[list(indexes)]))
-        floor = record_amount / float(np.median(self.exposures[list(indexes)]))
-        return median if median > 0 and self.is_weighted else max(median, float(floor))
+        return float(np.median(self.totals[list(indexes)]))
 
     def estimate_total_noise(self, others: Sequence[int]) -> float:
         """Return the relative standard deviation of a period's total that counting noise causes."""
         record_count = max(float(np.median(self.record_counts[list(others)])), 1.0)
-        # A pre-aggregated table has almost the same records in every period, and so no counting noise.
-        dispersion = min(float(self.record_counts.var()) / record_count, 1.0) if self.is_weighted else 1.0
-        burst_size = float(np.median(self.burst_sizes[list(others)]))
-        return math.sqrt(dispersion * burst_size * (1 + 1 / len(others)) / record_count)
-
-    def estimate_burst_noise(self, indexes: Sequence[int]) -> float:
-        """Return the part of a total's relative standard deviation that bursts add to independent records."""
-        rows = list(indexes)
-        return math.sqrt(np.median((self.burst_sizes[rows] - 1) / np.maximum(self.record_counts[rows], 1)))
-
-    def compute_share_changes(self, index: int, others: Sequence[int], sign: int, min_sigmas: float) -> FloatArray:
-        """Return the gain (`sign` 1) or loss (-1) in each value's share, or 0 if it is within the counting noise."""
-        if not (others and self.record_counts[index] and self.record_counts[list(others)].any()):
-            return np.zeros(len(self.values))
-        usual = self.get_usual_shares(others, sign)
-        changes: FloatArray = np.maximum(sign * (self.shares[index] - usual), 0.0)
-        if sign < 0:
-            changes[self.is_period_specific] = 0.0
-        if self.is_weighted:
-            return changes
-        other_count = self.record_counts[list(others)].sum()
-        sigmas = _compute_sigmas(self.shares[index], self.record_counts[index], usual, other_count)
-        return np.where(sigmas >= min_sigmas, changes, 0.0)
-
-    def compute_max_share_change(
-        self, index: int, others: Sequence[int], sign: int = 1, min_sigmas: float = NOISE_SIGMAS
-    ) -> float:
-        return float(self.compute_share_changes(index, others, sign, min_sigmas).max(initial=0.0))
-
-    def estimate_cause_share(self, index: int, others: Sequence[int], sign: int, min_sigmas: float) -> float:
-        """Return the share of a period that one cause would need to produce the changes in one value or level."""
-        changes = self._compute_normalized_changes(index, others, sign, min_sigmas)
-        # Many values of a level change a little in every period, which is no sign of a set of values.
-        usual_sums = [
-            np.bincount(self.levels, self._compute_normalized_changes(other, peers, sign, min_sigmas))
-            for other in others
-            if (peers := [peer for peer in others if peer != other])
-        ]
-        usual_sum = _USUAL_LEVEL_CHANGE_MULTIPLIER * np.median(usual_sums, axis=0) if usual_sums else 0.0
-        return float(max(changes.max(initial=0.0), (np.bincount(self.levels, changes) - usual_sum).max(initial=0.0)))
-
-    def _compute_normalized_changes(
-        self, index: int, others: Sequence[int], sign: int, min_sigmas: float
-    ) -> FloatArray:
-        changes = self.compute_share_changes(index, others, sign, min_sigmas)
-        # A cause of share c raises a value from s to s + c(1 - s). Values above 0.8 would amplify noise.
-        lower_shares = np.minimum(self.shares[index], self.get_usual_shares(others, sign))
-        normalized: FloatArray = changes / np.maximum(1 - lower_shares, 0.2)
-        return normalized
+        return math.sqrt(self.dispersion * (1 + 1 / len(others)) / record_count)
 
     def get_usual_shares(self, others: Sequence[int], sign: int = 1) -> FloatArray:
         """Return each value's median share. Of two middle shares, take the one that minimizes a change of `sign`."""
-        shares = self.shares[list(others)]
         middle = len(others) // 2 if sign > 0 else (len(others) - 1) // 2
-        usual: FloatArray = np.sort(shares, axis=0)[middle]
-        # Every value of a period-specific level is new, so it is compared with the level's largest value.
-        for level in np.unique(self.levels[self.is_period_specific]):
-            is_in_level = self.levels == level
-            usual[is_in_level] = np.sort(shares[:, is_in_level].max(axis=1))[middle]
+        usual: FloatArray = np.sort(self.shares[list(others)], axis=0)[middle]
         return usual
 
+    def compare_shares(
+        self, index: int, others: Sequence[int], sign: int, min_sigmas: float = NOISE_SIGMAS
+    ) -> FloatArray:
+        """Return each value's excess (`sign` 1) or deficit (-1) against `others`, as a share of period `index`."""
+        if not (self.values and self.record_counts[index]):
+            return np.zeros(len(self.values))
+        other_count = float(self.record_counts[list(others)].sum())
+        return self.measure_changes(index, self.get_usual_shares(others, sign), other_count, sign, min_sigmas)
 
-def build_series(periods: Sequence[PeriodCounts], exposures: Sequence[float]) -> PeriodSeries:
+    def measure_changes(
+        self, index: int, usual: FloatArray, usual_count: float, sign: int, min_sigmas: float = NOISE_SIGMAS
+    ) -> FloatArray:
+        """Return each value's change from the `usual` shares of `usual_count` records; 0 within the counting noise."""
+        shares, count = self.shares[index], float(self.record_counts[index])
+        changes: FloatArray = np.maximum(sign * (shares - usual), 0.0)
+        if self.is_weighted or not (usual_count and count):
+            return changes
+        sides = [(shares * count, count), (usual * usual_count, usual_count)][::sign]
+        bits = compute_evidence(sides[0][0], sides[1][0], sides[0][1], sides[1][1])
+        return np.where(bits >= min_sigmas**2 / (2 * math.log(2)), changes, 0.0)
+
+    def measure_largest_excess(
+        self, index: int, usual: FloatArray, usual_count: float, usual_total: float, sign: int
+    ) -> float:
+        """Return the largest amount by which one value moved. A share that moved only as others did is no cause."""
+        excess = self.measure_changes(index, usual, usual_count, sign) * self.totals[index]
+        added = sign * (self.shares[index] * self.totals[index] - usual * usual_total)
+        return float(np.minimum(excess, added / MIN_ADDED_FRACTION).max(initial=0.0) * self.exposures[index])
+
+
+def build_metric_series(periods: Sequence[PeriodCounts], is_ratio: bool) -> list[PeriodSeries]:
+    """Return the series of the volume, and then that of a ratio's numerator."""
+    # A log without time zones may have rows in the hour that the run's zone skips.
+    volume = _build_series(periods, [period.duration_ratio or 1.0 for period in periods])
+    if not is_ratio:
+        return [volume]
+    numerators = [period.numerator or PeriodCounts() for period in periods]
+    return [volume, _build_series(numerators, [period.rows or 1.0 for period in periods])]
+
+
+def _build_series(periods: Sequence[PeriodCounts], exposures: Sequence[float]) -> PeriodSeries:
     values = list(dict.fromkeys(value for period in periods for value in period.shares))
     columns = {value: column for column, value in enumerate(values)}
     shares = np.zeros((len(periods), len(values)))
     for row, period in zip(shares, periods, strict=True):
         row[[columns[value] for value in period.shares]] = list(period.shares.values())
     levels = np.array([level_index for level_index, _ in values], dtype=np.int64)
-    record_amounts = {period.record_amount for period in periods if period.record_count}
+    is_period_specific = _find_period_specific_values(shares, levels)
+    # Every value of a period-specific level is new, so the largest is compared with the largest, and so on.
+    for level in np.unique(levels[is_period_specific]):
+        shares[:, levels == level] = np.sort(shares[:, levels == level], axis=1)
+    amounts = {amount for period in periods if period.record_count for amount in period.amount_range} or {1.0}
+    record_counts = np.array([period.record_count for period in periods])
+    present = record_counts[record_counts > 0]
+    dispersion = min(float(present.var() / present.mean()), 1.0) if len(amounts) > 1 else 1.0
     return PeriodSeries(
         totals=np.array([period.rows for period in periods]) / exposures,
+        peaks=np.array([period.peak for period in periods]) / exposures,
         exposures=np.array(exposures, dtype=float),
-        record_counts=np.array([period.record_count for period in periods]),
-        burst_sizes=np.array(
-            [_estimate_burst_size(period, [*periods[:row], *periods[row + 1 :]]) for row, period in enumerate(periods)]
-        ),
-        is_weighted=len(record_amounts) > 1 or None in record_amounts,
+        record_counts=record_counts,
+        is_weighted=len(amounts) > 1,
+        dispersion=dispersion,
+        event_amount=dispersion * min(amounts),
         values=values,
         levels=levels,
         shares=shares,
-        is_period_specific=_find_period_specific_values(shares, levels),
+        is_period_specific=is_period_specific,
     )
-
-
-def _estimate_burst_size(period: PeriodCounts, others: Sequence[PeriodCounts]) -> float:
-    """Return the variance-to-mean ratio of the records in a slice, from the differences of successive slices.
-
-    A pattern that `others` share, such as timestamps rounded to the hour, is no burst.
-    """
-    if not period.record_count:
-        return 1.0
-    shapes = [other.record_counts / other.record_count for other in others if other.record_count]
-    shared = period.record_count * np.median(shapes, axis=0) if shapes else 0.0
-    variance = min(np.mean(np.diff(period.record_counts - expected) ** 2) / 2 for expected in (0.0, shared))
-    return max(float(variance / period.record_counts.mean()) - _BURST_SIZE_TOLERANCE, 1.0)
 
 
 def _find_period_specific_values(shares: FloatArray, levels: NDArray[np.int64]) -> NDArray[np.bool_]:
     """Mark the levels in which most rows of most periods have a value that no other period has."""
+    if not len(levels):
+        return np.zeros(0, dtype=bool)
     unique_shares = shares * ((shares > 0).sum(axis=0) == 1)
     votes = np.sum([np.bincount(levels, row) > 0.5 for row in unique_shares], axis=0)
-    return np.asarray(votes > len(shares) / 2)[levels]
-
-
-def _compute_sigmas(shares: FloatArray, count: float, other_shares: FloatArray, other_count: float) -> FloatArray:
-    """Return the root of the likelihood-ratio statistic, which unlike a z-score holds for counts near zero."""
-    pooled = (shares * count + other_shares * other_count) / (count + other_count)
-    statistic = np.zeros(len(shares))
-    for record_count, observed in ((count, shares), (other_count, other_shares)):
-        for actual, expected in ((observed, pooled), (1 - observed, 1 - pooled)):
-            ratios = np.divide(actual, expected, out=np.ones(len(shares)), where=(actual > 0) & (expected > 0))
-            statistic += 2 * record_count * actual * np.log(ratios)
-    return np.sqrt(np.maximum(statistic, 0.0))
+    return np.asarray(votes > max(len(shares) / 2, 2))[levels]

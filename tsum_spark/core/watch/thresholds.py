@@ -1,86 +1,91 @@
-"""Alarm thresholds, calibrated on how much a log's ordinary periods differ from one another."""
+"""What a period should be, and the alarm thresholds around that: from the log's own tails, within fixed bounds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
-from tsum_spark.core.watch.series import NOISE_SIGMAS, PeriodSeries
+from tsum_spark.core.watch.counts import MIN_ALARM_EVENTS, MIN_EXPECTED_EVENTS
+from tsum_spark.core.watch.series import MIN_MAJORITY_PERIODS, NOISE_SIGMAS, PeriodSeries
+from tsum_spark.core.watch.tails import Tails
 
-MIN_CALIBRATION_PERIODS = 3
-
-_MIX_SHIFT_MULTIPLIER = 2.5  # times the largest gain in share of a typical period
-_TOTAL_MAD_MULTIPLIER = 6.0  # times the median absolute deviation: four standard deviations
-# In a small log one visit is a large share of a period, which a few periods are too few to show.
-BURST_SIGMAS, _MAX_BURST_THRESHOLD = 3.0, 0.5
-_MAX_WEEKLY_GROWTH = 1.25  # the latest period raises the expected level by at most this factor
-
-
-@dataclass(frozen=True)
-class RelativeThresholds:
-    mix: float  # a cause's excess, as a share of the period
-    total: float  # the period's excess, as a share of the expected total
-
-
-CALIBRATED_FLOORS = RelativeThresholds(mix=0.05, total=0.25)
-UNCALIBRATED_FLOORS = RelativeThresholds(mix=0.10, total=0.50)
-# Neighbouring periods differ by the daily cycle, whose peak is up to three times the median.
-NEIGHBOUR_FLOORS = RelativeThresholds(mix=0.20, total=2.0)
+# The least change that is worth an alarm, however steady the log is. These are policy, not statistics.
+_MIN_CAUSE_SHARE, _MIN_TOTAL_CHANGE, _MIN_PEAK_CHANGE = 0.05, 0.25, 1.0
+# A surge is an alarm however bursty the log is: this many records, and these multiples of the log's median period and
+# of the usual total. The multiple of the median is half of the 20 that no operator would dispute.
+_SURGE_RECORDS, _SURGE_MEDIAN_MULTIPLE, _SURGE_USUAL_MULTIPLE = 500, 10, 2
 
 
 @dataclass(frozen=True)
 class Expectation:
-    """What one amount of a period should be. The totals are in the amount's unit."""
+    """What one amount of a period should be, in the amount's unit."""
 
     total: float
-    min_total: float
-    max_total: float
-    mix_threshold: float
+    min_total: float  # below this, the total is a drop
+    max_total: float  # from this on, the total is a spike
+    peak: float
+    max_peak: float
+    min_excess: float  # from this on, a cause is a spike
+    min_alarm_total: float  # a period with less, and with less expected, raises no alarm
+
+    def is_exceeded(self, total: float, sign: int) -> bool:
+        return total >= self.max_total if sign > 0 else total < self.min_total
 
 
-def calibrate_thresholds(
-    series: PeriodSeries, groups: Sequence[Sequence[int]], floors: RelativeThresholds
-) -> RelativeThresholds:
-    """Raise `floors` to what the variation requires. Totals are compared only within each of `groups`."""
-    indexes = [index for group in groups for index in group]
-    min_mix = max(floors.mix, min(BURST_SIGMAS * series.estimate_burst_noise(indexes), _MAX_BURST_THRESHOLD))
-    if len(indexes) < MIN_CALIBRATION_PERIODS:
-        return RelativeThresholds(max(min_mix, UNCALIBRATED_FLOORS.mix), max(floors.total, UNCALIBRATED_FLOORS.total))
-    shifts = [series.compute_max_share_change(index, remove_index(indexes, index)) for index in indexes]
-    # A ramp is far from the median on most days, but near the day before. It must not raise its own threshold.
-    steps = [series.compute_max_share_change(index, [previous]) for previous, index in pairwise(sorted(indexes))]
-    deviations = [
-        np.abs(series.totals[list(group)] / series.get_typical_total(group) - 1) for group in groups if len(group) > 1
-    ]
-    return RelativeThresholds(
-        max(min_mix, _MIX_SHIFT_MULTIPLIER * float(min(np.median(shifts), np.median(steps)))),
-        max(floors.total, _TOTAL_MAD_MULTIPLIER * float(np.median(np.concatenate(deviations)))),
-    )
+@dataclass(frozen=True)
+class CalibratedSeries:
+    series: PeriodSeries
+    tails: Tails
+    floor_multiplier: float = 1.0  # above 1 for a baseline that is short, or of other days or times
 
+    def estimate_expectation(self, index: int, *references: Sequence[int]) -> Expectation:
+        """Estimate period `index` from the first of `references`. An alarm must stand out from each of them."""
+        series, tails = self.series, self.tails
+        exposure, observed = float(series.exposures[index]), float(series.totals[index] * series.exposures[index])
+        levels = [series.get_typical_total(indexes) * exposure for indexes in references]
+        high, low = max(levels), min(levels)
+        peak = max(float(np.median(series.peaks[list(indexes)])) for indexes in references) * exposure
+        noise = NOISE_SIGMAS * min(map(series.estimate_total_noise, references))
+        min_change, min_excess = _MIN_TOTAL_CHANGE * self.floor_multiplier, MIN_EXPECTED_EVENTS * series.event_amount
 
-def compute_total_threshold(series: PeriodSeries, others: Sequence[int], thresholds: RelativeThresholds) -> float:
-    return max(thresholds.total, NOISE_SIGMAS * series.estimate_total_noise(others))
+        rise = max(tails.rise * (abs(high) + tails.total_offset), max(min_change, noise) * abs(high), min_excess)
+        # One or two periods that were surges themselves do not make a surge usual.
+        majority = references[-1] if len(references[-1]) >= MIN_MAJORITY_PERIODS else range(1, len(series.totals))
+        surge = max(
+            _SURGE_RECORDS * abs(observed) / series.record_counts[index] if series.record_counts[index] else np.inf,
+            _SURGE_MEDIAN_MULTIPLE * tails.median_total,
+            max(_SURGE_USUAL_MULTIPLE, 1 + min_change) * abs(series.get_typical_total(majority)) * exposure,
+        )
+        max_total = float(
+            np.nextafter(high, np.inf) if not rise else min(high + rise, max(surge, levels[0] * (1 + min_change)))
+        )
+        # The square root of a count has constant variance, which matters for the lower tail of small counts.
+        min_total = min(
+            (low - tails.drop * tails.total_offset) / (1 + tails.drop),
+            low - abs(low) * (1 - min(1 / (1 + min_change), max(1 - noise / 2, 0.0) ** 2)),
+        )
+        peak_rise = max(tails.peak * (peak + tails.peak_offset), _MIN_PEAK_CHANGE * self.floor_multiplier * peak)
+        # The threshold on a cause measures ordinary variation, which a flood does not increase.
+        scale = max(min(observed, max_total), abs(levels[0]))
+        return Expectation(
+            total=levels[0],
+            min_total=min_total,
+            max_total=max_total,
+            peak=peak,
+            max_peak=peak + max(peak_rise, MIN_ALARM_EVENTS * series.event_amount) if tails.peak else np.inf,
+            min_excess=max(
+                _MIN_CAUSE_SHARE * self.floor_multiplier * scale,
+                tails.cause * max(high, series.event_amount),
+                min_excess,
+            ),
+            min_alarm_total=MIN_ALARM_EVENTS * series.event_amount,
+        )
 
-
-def estimate_expectation(
-    series: PeriodSeries, index: int, baseline: Sequence[int], anchors: Sequence[int], thresholds: RelativeThresholds
-) -> Expectation:
-    """Estimate period `index` from `baseline`. `anchors`, oldest first, are the periods that set the level."""
-    typical = series.get_typical_total(anchors)
-    threshold = compute_total_threshold(series, baseline, thresholds)
-    ordered = np.sort(series.totals[list(baseline)])
-    is_calibrated = len(baseline) >= MIN_CALIBRATION_PERIODS
-    # Steady growth is no spike, and neither is a level that two periods have reached.
-    level = float(np.clip(series.totals[anchors[-1]], typical, typical * _MAX_WEEKLY_GROWTH))
-    upper = max(level * (1 + threshold), ordered[-2] * (1 + threshold / 2) if is_calibrated else 0.0)
-    # The square root of a count has constant variance, which matters for the lower tail of small counts.
-    noise_factor = max(1 - NOISE_SIGMAS * series.estimate_total_noise(baseline) / 2, 0.0) ** 2
-    lower = typical * min(1 / (1 + threshold), noise_factor)
-    exposure = float(series.exposures[index])
-    expected = float(np.median(series.totals[list(anchors)]))
-    return Expectation(expected * exposure, lower * exposure, float(upper) * exposure, thresholds.mix)
-
-
-def remove_index(indexes: Sequence[int], removed: int) -> list[int]:
-    return [index for index in indexes if index != removed]
+    def measure_deviation(self, index: int, others: Sequence[int], sign: int) -> float:
+        """Return the rise (`sign` 1) or drop (-1) of period `index`, in total or in mix, where 1 is an alarm."""
+        series, expected = self.series, self.estimate_expectation(index, others)
+        total = float(series.totals[index] * series.exposures[index])
+        margin = (expected.max_total if sign > 0 else expected.min_total) - expected.total
+        usual, usual_count = series.get_usual_shares(others, sign), float(series.record_counts[list(others)].sum())
+        largest = series.measure_largest_excess(index, usual, usual_count, series.get_typical_total(others), sign)
+        return max((total - expected.total) / (margin or np.inf), largest / (expected.min_excess or np.inf))

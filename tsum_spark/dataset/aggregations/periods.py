@@ -1,8 +1,10 @@
-"""Two passes that count any number of periods exactly: the totals by slice of time, then the frequent values."""
+"""The passes that count any number of periods exactly: their sizes, their totals by slice, their frequent values."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any
 
 import pyarrow as pa
@@ -17,8 +19,32 @@ from tsum_spark.spark.session import collect_arrow, from_arrow
 _MAX_VALUE_CHARS = 200
 # In a small period every value passes the share. One with fewer records is kept only from this larger share.
 _MIN_VALUE_RECORDS, _MIN_RARE_VALUE_SHARE = 3, 0.05
+_UTC_OFFSET_REGEX = re.compile(r".*:\d\d[.\d]* ?([+-])(\d\d):?(\d\d)\]?")
 
 _Shares = dict[int, dict[LevelValue, float]]  # by period index
+
+
+@dataclass(frozen=True)
+class PeriodSurvey:
+    record_count: int
+    utc_offset: timedelta | None  # that the period's times state, if they are text
+
+
+def survey_periods(frame: DataFrame, slice_sql: str, time_text_sql: str | None) -> dict[int, PeriodSurvey]:
+    """Return a survey of each period that has rows, by its index. `time_text_sql` is the time as it was logged."""
+    texts = [f"{extreme}({time_text_sql or 'string(NULL)'})" for extreme in ("min", "max")]
+    periods = frame.groupBy(F.expr(f"floor({slice_sql} / {SLICES_PER_PERIOD})"))
+    table = collect_arrow(periods.agg(F.expr("count(1)"), *map(F.expr, texts)))
+    surveys = {}
+    for index, record_count, *times in zip(*(column.to_pylist() for column in table.columns), strict=True):
+        offsets = set(map(_parse_utc_offset, times))
+        surveys[index] = PeriodSurvey(record_count, offsets.pop() if len(offsets) == 1 else None)
+    return {index: survey for index, survey in surveys.items() if index is not None}
+
+
+def _parse_utc_offset(time: str | None) -> timedelta | None:
+    match = _UTC_OFFSET_REGEX.fullmatch(time or "")
+    return int(f"{match[1]}1") * timedelta(hours=int(match[2]), minutes=int(match[3])) if match else None
 
 
 def count_periods(
@@ -36,8 +62,8 @@ def count_periods(
     aggregates = [
         F.expr(
             f"named_struct('records', count_if({amount.sql} != 0), 'total', sum({amount.sql}), "
-            f"'magnitude', sum(abs({amount.sql})), 'min', min(nullif({amount.sql}, 0D)), "
-            f"'max', max(nullif({amount.sql}, 0D)))"
+            f"'magnitude', sum(abs({amount.sql})), 'min', min(nullif(abs({amount.sql}), 0D)), "
+            f"'max', max(nullif(abs({amount.sql}), 0D)))"
         )
         for amount in amounts
     ]
@@ -68,7 +94,7 @@ def _group_by_period(slices: Sequence[int | None], sums: Sequence[Any]) -> dict[
 
 def _build_counts(sums_by_slice: Mapping[int, Any], shares: Mapping[LevelValue, float]) -> PeriodCounts:
     extremes = {row[name] for row in sums_by_slice.values() for name in ("min", "max")} - {None}
-    counts = PeriodCounts(shares=shares, record_amount=extremes.pop() if len(extremes) == 1 else None)
+    counts = PeriodCounts(shares=shares, amount_range=(min(extremes, default=1.0), max(extremes, default=1.0)))
     for index, row in sums_by_slice.items():
         counts.record_counts[index], counts.timeline[index] = row["records"], row["total"]
     return counts

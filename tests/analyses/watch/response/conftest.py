@@ -12,7 +12,7 @@ class Webhook(ThreadingHTTPServer):
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), WebhookHandler)
-        self.payloads = []
+        self.payloads, self.paths = [], []
         self.get_status = lambda: 200
         self.address = f"127.0.0.1:{self.server_port}"
         self.url = f"json://{self.address}/{self.token}"
@@ -29,9 +29,17 @@ class WebhookHandler(BaseHTTPRequestHandler):
             return
         if status == 200:
             self.server.payloads.append(payload)
+            self.server.paths.append(self.path)
         self.send_response(status)
+        self.send_header("Location", "/moved")
         self.end_headers()
-        self.wfile.write(b"ok")
+        # Slack expects this word, and Opsgenie and Jira an id.
+        request_id = json.dumps({"requestId": f"request-{len(self.server.payloads)}"})
+        self.wfile.write(request_id.encode() if "alerts" in self.path else b"ok")
+
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
 
     def log_message(self, *arguments):
         pass

@@ -33,7 +33,7 @@ def test_ten_day_attack_sends_two_messages_despite_a_rerun_and_a_killed_run(spar
     webhook.get_status = lambda: 200
     last_day = backfill(log, "click_time", "2026-03-09", at="2026-03-18", **options)[-1]
     assert webhook.events == ["opened"]
-    assert (history / "exclude-ip.nginx.conf").read_text() == f"deny {SUBNET};\n"
+    assert f"{SUBNET} 1;" in (history / "exclude-ip.nginx.conf").read_text()
     daily_rows = attack.click_time.dt.floor("D").value_counts()
     [entry] = last_day.block_effects[0].entries
     assert entry.rows_before == daily_rows[pd.Timestamp("2026-03-08")]
@@ -44,4 +44,4 @@ def test_ten_day_attack_sends_two_messages_despite_a_rerun_and_a_killed_run(spar
     assert webhook.events == ["opened", "closed"]
     assert all(SUBNET in payload["message"] for payload in webhook.payloads)
     assert clean_day.block_effects[0].entries[0].rows_after == 0
-    assert (history / "exclude-ip.nginx.conf").read_text() == ""
+    assert " 1;" not in (history / "exclude-ip.nginx.conf").read_text()

@@ -1,5 +1,6 @@
 """One message when an incident opens and one when it closes, and no URL anywhere else."""
 
+import json
 import logging
 import shutil
 import signal
@@ -11,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from apprise.plugins import pagerduty, slack
+from apprise.plugins import jira, opsgenie, pagerduty, slack, splunk
 
 from tests.analyses.watch.response.periods import OTHER_SUBNET, SUBNET, build_cause, build_period, run_periods
 from tsum_spark import InputError, watch
@@ -31,7 +32,7 @@ run_periods(sys.argv[1], build_period(0, build_cause(ip="{SUBNET}")), notify=sys
 def test_incident_is_announced_once_when_it_opens_and_once_when_it_closes(webhook, tmp_path):
     for hour in (0, 1, 1, 2):
         run_periods(tmp_path, build_period(hour, ATTACK), notify=webhook.url)
-    run_periods(tmp_path, build_period(3, status="missing"), notify=webhook.url)
+    run_periods(tmp_path, build_period(3, status="partial"), notify=webhook.url)
     assert webhook.events == ["opened"]
     for period in (build_period(30), build_period(30), build_period(0, ATTACK), build_period(31)):
         run_periods(tmp_path, period, notify=webhook.url)
@@ -94,9 +95,11 @@ def test_new_destination_is_told_of_open_incidents_only(webhook, tmp_path):
     assert payload["message"].endswith("Report: https://example.invalid/h/2026-03-02T0700_1h/report.html")
 
 
-def test_incident_whose_first_period_changes_is_not_announced_again(webhook, tmp_path):
+def test_incident_whose_first_period_changes_keeps_its_id_and_is_not_announced_again(webhook, tmp_path):
     run_periods(tmp_path, build_period(1, ATTACK), build_period(2, ATTACK), notify=webhook.url)
     run_periods(tmp_path, build_period(0, ATTACK), notify=webhook.url)
+    [incident] = json.loads((tmp_path / "index.json").read_text())["incidents"]
+    assert (incident["start"], incident["id"]) == ("2026-03-01 00:00", webhook.payloads[0]["title"].split()[-2])
     for name in ("2026-03-01T0000_1h", "2026-03-01T0100_1h"):
         shutil.rmtree(tmp_path / name)
     run_periods(tmp_path, build_period(3, ATTACK), build_period(30), notify=webhook.url)
@@ -127,6 +130,74 @@ def test_closing_message_resolves_the_pagerduty_alert(webhook, tmp_path, monkeyp
     run_periods(tmp_path, build_period(0, ATTACK), build_period(30), notify="pagerduty://routingkey@apikey")
     assert [payload["event_action"] for payload in webhook.payloads] == ["trigger", "resolve"]
     assert webhook.payloads[0]["dedup_key"] == webhook.payloads[1]["dedup_key"]
+
+
+def run_overlapping_incidents(out, url):
+    """Open two incidents, and close the first, each in a run of its own."""
+    other = build_cause(ip=OTHER_SUBNET)
+    for period in (build_period(0, ATTACK), build_period(1, ATTACK, other), build_period(2, other)):
+        assert run_periods(out, period, notify=url).undelivered == 0
+
+
+@pytest.mark.parametrize(
+    ("endpoints", "url"), [(opsgenie.OPSGENIE_API_LOOKUP, "opsgenie://key"), (jira.JIRA_API_LOOKUP, "jira://key")]
+)
+def test_closing_message_closes_its_own_opsgenie_or_jira_alert(webhook, tmp_path, monkeypatch, endpoints, url):
+    monkeypatch.setitem(endpoints, "us", f"http://{webhook.address}/alerts")
+    run_overlapping_incidents(tmp_path, url)
+    assert webhook.paths == ["/alerts", "/alerts", "/alerts/request-1/close?identifierType=id"]
+
+
+def test_closing_message_resolves_its_own_splunk_incident(webhook, tmp_path, monkeypatch):
+    monkeypatch.setattr(splunk.NotifySplunk, "notify_url", f"http://{webhook.address}/")
+    run_overlapping_incidents(tmp_path, "splunk://route@apikey/entity")
+    first, second, closing = webhook.payloads
+    assert closing["message_type"] == "RECOVERY"
+    assert closing["entity_id"] == first["entity_id"] != second["entity_id"]
+
+
+def test_slow_webhook_gets_its_message_once(webhook, tmp_path):
+    webhook.get_status = lambda: time.sleep(5) or 200
+    assert run_periods(tmp_path, build_period(0, ATTACK), notify=webhook.url).undelivered == 0
+
+
+def test_redirect_is_no_delivery(webhook, tmp_path):
+    webhook.get_status = lambda: 301
+    period = run_periods(tmp_path, build_period(0, ATTACK), notify=webhook.url)
+    assert period.undelivered == 1
+    assert "redirected" in period.warnings[0]
+
+
+def test_comma_separated_urls_are_each_notified(webhook, tmp_path):
+    run_periods(tmp_path, build_period(0, ATTACK), notify=f"{webhook.url}/a,{webhook.url}/b")
+    assert [path[-1] for path in webhook.paths] == ["a", "b"]
+
+
+def test_silence_is_announced_once_and_leaves_an_alarm_open(webhook, tmp_path):
+    silence = [build_period(hour, status="missing") for hour in (1, 2, 2, 3)]
+    for period in (build_period(0, ATTACK), *silence, build_period(4, ATTACK)):
+        run_periods(tmp_path, period, notify=webhook.url)
+    assert webhook.events == ["opened", "opened", "closed"]
+    assert webhook.payloads[2]["title"] == webhook.payloads[1]["title"].replace("opened", "closed")
+    assert webhook.payloads[2]["message"].startswith("The log has rows again.")
+
+
+def test_failed_runs_are_announced_once_and_leave_an_alarm_open(spark, webhook, tmp_path):
+    run_periods(tmp_path, build_period(0, ATTACK), notify=webhook.url)
+    for _ in range(2):
+        with pytest.raises(InputError, match="no such file"):
+            watch("absent.csv", "time", out=tmp_path, notify=webhook.url)
+    assert webhook.events == ["opened", "opened"]
+    assert "no such file" in webhook.payloads[1]["message"]
+    run_periods(tmp_path, build_period(1, ATTACK), notify=webhook.url)
+    assert webhook.payloads[2]["title"] == webhook.payloads[1]["title"].replace("opened", "closed")
+    assert len(webhook.payloads) == 3
+
+
+def test_a_logged_secret_is_in_no_message_and_not_in_the_index_page(webhook, tmp_path):
+    run_periods(tmp_path, build_period(0, build_cause(url="/a?access_token=hunter2hunter2")), notify=webhook.url)
+    assert "access_token" in webhook.payloads[0]["message"]
+    assert "hunter2" not in webhook.payloads[0]["message"] + (tmp_path / "index.html").read_text()
 
 
 def test_logged_text_cannot_mention_a_slack_channel(webhook, tmp_path, monkeypatch):
@@ -163,7 +234,7 @@ def test_unset_variable_and_missing_extra_are_named(monkeypatch):
     monkeypatch.delenv("ALERT_URL", raising=False)
     with pytest.raises(InputError, match="ALERT_URL, which is unset"):
         watch("absent.csv", "time", notify="env:ALERT_URL")
-    monkeypatch.setitem(sys.modules, "apprise", None)
+    monkeypatch.setitem(sys.modules, "apprise.utils.parse", None)
     with pytest.raises(InputError, match=r"pip install 'tsum-spark\[notify\]'"):
         watch("absent.csv", "time", notify="json://127.0.0.1/")
 

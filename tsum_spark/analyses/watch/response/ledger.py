@@ -1,17 +1,18 @@
 """What a destination has been told, and which messages would bring it up to date with the history."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from pydantic import TypeAdapter, ValidationError
 
+from tsum_spark.actions.notifications import AlertHandle
 from tsum_spark.analyses.watch.cause_matching import is_same_cause
 from tsum_spark.analyses.watch.periods import TimeRange
 from tsum_spark.errors import InputError
 from tsum_spark.readers import storage
 from tsum_spark.results.condition import Condition
-from tsum_spark.results.index import Incident
+from tsum_spark.results.index import Incident, IncidentKind
 from tsum_spark.times import parse_iso_time
 
 
@@ -23,6 +24,7 @@ class Receipt:
     conditions: tuple[Condition, ...]
     start: str
     end: str | None  # None after an opening message
+    kind: IncidentKind = "alarm"
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,10 @@ class Ledger:
 
     examined_ranges: list[TimeRange] = field(default_factory=list)  # by the runs that had this destination
     receipts: dict[str, Receipt] = field(default_factory=dict)  # by id
+    alert_handles: dict[str, AlertHandle] = field(default_factory=dict)  # by incident id
 
-    def plan_updates(self, incidents: Sequence[Incident]) -> list[Update]:
-        """Return the undelivered messages for `incidents`, which are all of the history's, oldest first."""
+    def plan_updates(self, incidents: Sequence[Incident], is_complete: bool) -> list[Update]:
+        """Return the undelivered messages for `incidents`, oldest first. If `is_complete`, no other is open."""
         unmatched = dict(self.receipts)
         updates: list[Update] = []
         for incident in incidents:
@@ -50,8 +53,8 @@ class Ledger:
             if receipt or incident.is_open or self._was_examined(incident):
                 updates += _plan_incident_updates(incident, receipt)
         # A rerun can remove an incident that was announced, and its alert must not stay open.
-        withdrawn = (receipt for receipt in unmatched.values() if receipt.end is None)
-        return updates + [Update(Receipt(old.id, old.conditions, old.start, old.start), None) for old in withdrawn]
+        withdrawn = (receipt for receipt in unmatched.values() if receipt.end is None and is_complete)
+        return updates + [Update(replace(old, end=old.start), None) for old in withdrawn]
 
     def _was_examined(self, incident: Incident) -> bool:
         """False for an incident that closed before the destination was added."""
@@ -79,19 +82,19 @@ def _plan_incident_updates(incident: Incident, receipt: Receipt | None) -> Itera
     incident_id = receipt.id if receipt else incident.id
     is_announced_open = receipt is not None and receipt.end is None
     if receipt is None or (incident.is_open and not is_announced_open):
-        yield Update(Receipt(incident_id, incident.conditions, incident.start, None), incident)
+        yield Update(Receipt(incident_id, incident.conditions, incident.start, None, incident.kind), incident)
         is_announced_open = True
     if is_announced_open and not incident.is_open:
-        yield Update(Receipt(incident_id, incident.conditions, incident.start, incident.end), incident)
+        yield Update(Receipt(incident_id, incident.conditions, incident.start, incident.end, incident.kind), incident)
 
 
 def _find_receipt(incident: Incident, receipts: Sequence[Receipt]) -> Receipt | None:
-    """An incident's id changes with its first period, as after a backfill, so the cause and the times count too."""
+    """Runs that overlap can each give one incident an id, as can two failed runs, so the cause and times count too."""
     start, end = _parse_time_range(incident)
 
     def is_match(receipt: Receipt) -> bool:
         receipt_start, receipt_end = _parse_time_range(receipt)
-        overlaps = start < receipt_end and receipt_start < end
+        overlaps = start < receipt_end and receipt_start < end and receipt.kind == incident.kind
         return receipt.id == incident.id or (overlaps and is_same_cause(receipt.conditions, incident.conditions))
 
     matches = filter(is_match, receipts)

@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo
 
 from tsum_spark.actions.exclusions.gate import count_held_back
 from tsum_spark.actions.exclusions.protection import Protection
-from tsum_spark.analyses.watch.cause_matching import is_related_cause
-from tsum_spark.analyses.watch.cause_tracking import drop_time_conditions
 from tsum_spark.analyses.watch.history import WatchHistory
 from tsum_spark.analyses.watch.options import WatchOptions
 from tsum_spark.analyses.watch.response.current_list import CurrentList, ListPolicy, build_current_list
 from tsum_spark.analyses.watch.response.view import build_current_list_section
+from tsum_spark.analyses.watch.suppression import compute_level, list_suppressions
 from tsum_spark.readers import storage
 from tsum_spark.readers.storage import PathOrUri
 from tsum_spark.report.block_formats import build_format_warnings, build_list_files, list_written_formats
@@ -34,18 +32,13 @@ class ListTracker:
 
     def build_lists(self, entries: Sequence[IndexEntry], time: datetime) -> list[CurrentList]:
         """Return each blocked column's list as of `time`, given the history's `entries` up to then."""
-        options, zone = self.options, ZoneInfo(self.options.timezone)
-        acknowledgements = [known for known in options.acknowledge if not known.is_expired(time, zone)]
+        options = self.options
         accepted = [record for entry in entries for record in entry.accepted]
+        suppressions = list_suppressions(options.acknowledge, accepted, entries, time, options.timezone)
 
         def is_exempt(cause: WatchedCause, period: Period) -> bool:
-            conditions = drop_time_conditions(cause, period)
-            return any(known.matches_cause((cause.id, cause.key), conditions) for known in acknowledgements) or any(
-                # An alarm after the acceptance is growth beyond the accepted level.
-                period.start < record.since
-                and (cause.incident == record.id or is_related_cause(conditions, record.conditions))
-                for record in accepted
-            )
+            names, level = (cause.id, cause.key, cause.incident), compute_level(cause.excess, period.rows)
+            return any(known.covers(names, cause.conditions, period.start, level) for known in suppressions)
 
         policy = ListPolicy(options, Protection(options, options.hierarchy_options.proxy_networks), is_exempt)
         listings = self._load_unexpired_periods(entries, time)

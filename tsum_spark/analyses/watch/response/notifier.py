@@ -39,37 +39,45 @@ class Notifier:
                 ledger.examined_ranges = merge_ranges([*ledger.examined_ranges, time_range])
                 self._save_ledger(destination, ledger)
 
-    def deliver_updates(self, list_incidents: Callable[[], Sequence[Incident]]) -> dict[str, int]:
+    def deliver_updates(
+        self, list_incidents: Callable[[], Sequence[Incident]], is_complete: bool = True
+    ) -> dict[str, int]:
         """Send what each destination lacks, and return the number of undelivered messages by destination label.
 
         Args:
             list_incidents: Returns the history's current incidents. It is called once no other run is sending.
+            is_complete: Whether those are all incidents, so that any other is closed.
         """
         failure_counts: dict[str, int] = {}
         with self._lock_ledgers():
             incidents = list_incidents() if self.destinations else []
             for destination in self.destinations:
-                if count := self._deliver_to_destination(destination, incidents):
+                if count := self._deliver_to_destination(destination, incidents, is_complete):
                     failure_counts[destination.label] = failure_counts.get(destination.label, 0) + count
         return failure_counts
 
-    def _deliver_to_destination(self, destination: Destination, incidents: Sequence[Incident]) -> int:
+    def _deliver_to_destination(
+        self, destination: Destination, incidents: Sequence[Incident], is_complete: bool
+    ) -> int:
         ledger = self._load_ledger(destination)
         failed_ids: list[str] = []
-        for update in ledger.plan_updates(incidents):
+        for update in ledger.plan_updates(incidents, is_complete):
             log_step(f"Sending a message to {destination.label}")
+            message, incident_id = self._build_message(update), update.receipt.id
+            handle = ledger.alert_handles.get(incident_id, {})
             # A closing message waits for its opening message.
-            if update.receipt.id in failed_ids or not destination.send_message(self._build_message(update)):
-                failed_ids.append(update.receipt.id)
+            if incident_id in failed_ids or (new_handle := destination.send_message(message, handle)) is None:
+                failed_ids.append(incident_id)
                 continue
-            ledger.receipts[update.receipt.id] = update.receipt
+            ledger.receipts[incident_id] = update.receipt
+            ledger.alert_handles |= {incident_id: new_handle} if new_handle else {}
             self._save_ledger(destination, ledger)
         return len(failed_ids)
 
     def _build_message(self, update: Update) -> Message:
         receipt, incident = update.receipt, update.incident
         is_resolved = receipt.end is not None
-        directory = incident.directories[-1 if is_resolved else 0] if incident else None
+        directory = incident.directories[-1 if is_resolved else 0] if incident and incident.directories else None
         return Message(
             incident_id=receipt.id,
             is_resolved=is_resolved,

@@ -22,6 +22,10 @@ def build_update_view(update: Update, timezone: str) -> View:
     """Word the message for an incident that opened, closed or was withdrawn."""
     receipt, incident = update.receipt, update.incident
     cause = format_pattern(receipt.conditions) or "all traffic"
+    if receipt.kind != "alarm":
+        resolution = "The log has rows again." if receipt.kind == "silence" else "A run has succeeded again."
+        headline = incident.finding if incident and receipt.end is None else resolution
+        return View(job="watch", headline=headline, tiles=[Figure("Started", f"{receipt.start} {timezone}")])
     if incident is None:
         headline = f"Withdrawn: the history no longer has the incident that started at {receipt.start} {timezone}."
         return View(job="watch", headline=headline, lead=[f"Cause: {cause}"])
@@ -38,9 +42,8 @@ def build_update_view(update: Update, timezone: str) -> View:
 
 def build_current_list_section(current: CurrentList, file_stem: str, warnings: Sequence[str]) -> Section:
     rows = [
-        Row([format_value(value), entry.effect.listed_at, f"{entry.expires:%Y-%m-%d %H:%M}"])
+        Row([format_value(entry.candidate.entry.value), entry.effect.listed_at, f"{entry.expires:%Y-%m-%d %H:%M}"])
         for entry in current.entries
-        for value in entry.values
     ]
     return Section(
         title=f"Current exclusions for {current.column}: {len(rows):,} in {file_stem}.txt",
