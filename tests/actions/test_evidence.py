@@ -69,9 +69,7 @@ def test_the_cost_table_equals_a_recount_for_each_publisher(case, tmp_path):
     window = case.window.assign(rows=1)
     expected = window[case.labels.notna()].groupby("publisher")[["rows", "cost"]].sum()
     expected[["total_rows", "total_cost"]] = window.groupby("publisher")[["rows", "cost"]].sum()
-    for number, pattern in enumerate(case.result.patterns, 1):
-        expected[f"cost_{number}"] = window[case.labels == pattern.id].groupby("publisher").cost.sum()
-    pd.testing.assert_frame_equal(table.sort_index(), expected.fillna(0), check_dtype=False)
+    pd.testing.assert_frame_equal(table.sort_index(), expected, check_dtype=False)
     assert table.cost.is_monotonic_decreasing
 
 
@@ -102,7 +100,7 @@ def test_a_baseline_at_another_time_of_day_is_laid_over_the_window_by_offset():
 def test_a_cost_that_is_no_number_withholds_the_sums_that_need_it(case):
     costs = case.window.cost.astype(str).mask(case.labels == case.result.patterns[0].id, "pending")
     result = case.result.with_evidence(case.window.assign(cost=costs), cost="cost", cost_by="publisher")
-    assert [row.value for row in result.evidence.costs.values if row.cost is not None] == ["pub-1"]
+    assert [row.value for row in result.evidence.costs if row.cost is not None] == ["pub-1"]
     unread, read = result.evidence.patterns[:2]
     assert (result.evidence.overall.cost, unread.cost) == (None, None)
     assert read.cost == pytest.approx(case.window.cost[case.labels == case.result.patterns[1].id].sum())

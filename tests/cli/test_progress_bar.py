@@ -1,23 +1,25 @@
 """The progress bar on a terminal."""
 
-import io
+import os
+import pty
+import subprocess
+import sys
 
-from rich.console import Console
+PROGRAM = """
+from tsum_spark.cli.console import show_progress
+from tsum_spark.progress import log_share_done, log_step
 
-from tsum_spark.cli.progress_bar import StepDisplay, compute_done_share
-
-
-def test_share_is_of_the_tasks_of_all_active_stages():
-    assert compute_done_share([(1, 4), (2, 8)]) == 0.25
-    assert compute_done_share([]) is None
+with show_progress(quiet=False):
+    log_share_done("Reached 2026-03-10 14:00", 0.4)
+    log_step("Reading [bold]a.log?token=abc123")
+"""
 
 
 def test_a_backfill_keeps_its_share_during_the_steps_of_a_period():
-    output = io.StringIO()
-    display = StepDisplay(Console(file=output, force_terminal=True, width=100))
-    display.show_step("Reached 2026-03-10 14:00", 0.4)
-    display.show_step("Searching [bold]for causes", None)
-    display.stop()
-    last_frame = output.getvalue().rpartition("Searching [bold]for causes")[2]
-    assert "40%" in last_frame
-    assert "Searching [bold]for causes" in output.getvalue()
+    controller, terminal = pty.openpty()
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "120"}
+    subprocess.run([sys.executable, "-c", PROGRAM], stderr=terminal, env=environment, check=True)
+    os.close(terminal)
+    output = os.read(controller, 65536).decode()
+    os.close(controller)
+    assert "40%" in output.partition("Reading [bold]a.log?token=REDACTED")[2]

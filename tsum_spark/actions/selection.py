@@ -11,8 +11,9 @@ from tsum_spark.readers import storage
 from tsum_spark.readers.saved_results import load
 from tsum_spark.report.formatting import format_pattern
 from tsum_spark.results.explanation import Explanation
-from tsum_spark.results.findings import find_pattern, get_findings
+from tsum_spark.results.findings import find_pattern
 from tsum_spark.results.pattern import Pattern, PatternResult
+from tsum_spark.results.summary import Summary
 from tsum_spark.spark.loaded_sql import check_loaded_sql
 from tsum_spark.spark.sql_validation import check_expression
 
@@ -51,7 +52,7 @@ def _build_filters(reference: str, frame: DataFrame, side: Side) -> list[str]:
     """A pattern holds only among the rows that its job saw, so the filters that the job applied are part of it."""
     result, pattern = load_reference(reference)
     check_loaded_sql(result)
-    patterns = [pattern] if pattern else get_findings(result)
+    patterns = [pattern] if pattern else result.anomalies if isinstance(result, Summary) else result.patterns
     window = result.window_filter if isinstance(result, Explanation) else None
     for sql in filter(None, (result.input_filter, window)):
         check_expression(sql, f"The filter that {reference} was made with")

@@ -1,7 +1,5 @@
 """The view of any result, built by the job that made it."""
 
-from dataclasses import replace
-
 from tsum_spark.analyses.explain.view import build_explanation_view
 from tsum_spark.analyses.generalize.view import build_generalization_view
 from tsum_spark.analyses.summarize.view import build_summary_view
@@ -15,11 +13,6 @@ from tsum_spark.results.summary import Summary
 
 
 def build_view(result: Result) -> View:
-    view = _build_job_view(result)
-    return replace(view, lead=[*view.lead, f"These are the rows {result.selection}."]) if result.selection else view
-
-
-def _build_job_view(result: Result) -> View:
     match result:
         case Period():
             return build_period_view(result)

@@ -2,13 +2,14 @@
 
 import logging
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from tsum_spark import progress
-from tsum_spark.cli.progress_bar import StepDisplay
+from tsum_spark.report.formatting import sanitize_text
 from tsum_spark.report.terminal import (
     MAX_OUTPUT_WIDTH,
     SCREEN_LINES,
@@ -22,7 +23,16 @@ from tsum_spark.report.view import View
 
 _FOOTER_LINES = 1
 _stderr_console = Console(stderr=True, highlight=False)
-_display = StepDisplay(_stderr_console)
+_progress = Progress(
+    TextColumn("{task.description}", markup=False),
+    BarColumn(),
+    TaskProgressColumn(),
+    TimeElapsedColumn(),
+    console=_stderr_console,
+    transient=True,
+    redirect_stdout=False,
+)
+_task = _progress.add_task("", total=None)
 
 
 def print_view(view: View, verbose: bool, footer: str = "", is_shortened: bool = True) -> None:
@@ -47,18 +57,15 @@ def print_error(message: str) -> None:
 
 
 def stop_progress() -> None:
-    _display.stop()
+    if _progress.live.is_started:
+        _progress.stop()
 
 
 @contextmanager
 def show_progress(quiet: bool) -> Iterator[None]:
     """Show a progress bar on a terminal. Elsewhere print a line for each step, unless `quiet`."""
-    handler: logging.Handler
-    if sys.stderr.isatty():
-        handler = _CallbackHandler(_display.show_step)
-    else:
-        handler = logging.NullHandler() if quiet else _CallbackHandler(_print_step)
-    progress.logger.setLevel(logging.DEBUG if sys.stderr.isatty() else logging.INFO)
+    handler = _ProgressHandler(logging.DEBUG if sys.stderr.isatty() else logging.ERROR if quiet else logging.INFO)
+    progress.logger.setLevel(logging.DEBUG)
     progress.logger.addHandler(handler)
     try:
         yield
@@ -67,14 +74,12 @@ def show_progress(quiet: bool) -> Iterator[None]:
         stop_progress()
 
 
-def _print_step(description: str, _share: float | None) -> None:
-    _stderr_console.print(make_text(f"{description} ..."), soft_wrap=True)
-
-
-class _CallbackHandler(logging.Handler):
-    def __init__(self, callback: Callable[[str, float | None], None]) -> None:
-        super().__init__()
-        self._callback = callback
-
+class _ProgressHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        self._callback(record.getMessage(), getattr(record, "share", None))
+        if not sys.stderr.isatty():
+            _stderr_console.print(make_text(f"{record.getMessage()} ..."), soft_wrap=True)
+            return
+        # The bar pulses until a step gives the job's share, and keeps that share during later steps.
+        share = getattr(record, "share", None)
+        _progress.update(_task, description=sanitize_text(record.getMessage()), completed=share, total=share and 1)
+        _progress.start()

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 
 from tsum_spark.report.block_formats import build_exclusion_files
 from tsum_spark.report.formatting import escape_control_characters, format_count, format_pattern
 from tsum_spark.report.spreadsheet import format_csv
 from tsum_spark.results.base import Result
-from tsum_spark.results.evidence import CostTable, GroupEvidence
+from tsum_spark.results.evidence import GroupEvidence
 from tsum_spark.results.exclusions import ExclusionList
 from tsum_spark.results.explanation import Explanation
 from tsum_spark.results.findings import format_pattern_number
@@ -33,8 +33,9 @@ def build_export_files(result: Result) -> dict[str, str]:
     }
     if anomalies := get_anomalies(result):
         files["anomalies.csv"] = format_patterns_csv(anomalies, result.evidence.anomalies if result.evidence else ())
-    if result.evidence and result.evidence.costs:
-        files[COSTS_FILE] = format_costs_csv(result.evidence.costs)
+    if result.evidence and result.evidence.cost_by:
+        header = [result.evidence.cost_by, "rows", "cost", "total_rows", "total_cost"]
+        files[COSTS_FILE] = format_csv(header, map(astuple, result.evidence.costs))
     for name, exclusions in zip(build_exclusion_file_names(result.exclusions), result.exclusions, strict=True):
         files |= build_exclusion_files(name, exclusions)
     return files
@@ -68,12 +69,6 @@ def format_patterns_sql(result: PatternResult) -> str:
     elif result.patterns:
         parts.append(f"-- The rest: rows that match no pattern\nNOT {build_any_pattern_sql(result.patterns)}")
     return "\n\n".join(parts) + "\n"
-
-
-def format_costs_csv(table: CostTable) -> str:
-    header = [table.column, "rows", "cost", "total_rows", "total_cost", *(f"cost_{number}" for number in table.numbers)]
-    rows = ([row.value, row.rows, row.cost, row.total_rows, row.total_cost, *row.finding_costs] for row in table.values)
-    return format_csv(header, rows)
 
 
 def format_patterns_csv(patterns: Sequence[Pattern], pattern_evidence: Sequence[GroupEvidence]) -> str:

@@ -1,6 +1,6 @@
 """The sentence that names a finding: who, what, when and how much."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from tsum_spark.report.formatting import (
     format_addresses,
@@ -15,7 +15,7 @@ from tsum_spark.results.condition import Condition
 from tsum_spark.results.evidence import GroupEvidence
 from tsum_spark.results.explanation import Cause
 from tsum_spark.results.pattern import PatternResult, Trait, get_hierarchy_kinds
-from tsum_spark.results.summary import Anomaly, Summary
+from tsum_spark.results.summary import Anomaly
 
 # What keeps the sentence within two lines of a terminal.
 _MAX_CONDITIONS = 3
@@ -25,7 +25,7 @@ _MIN_TRAIT_SHARE = 0.95  # the sentence states a trait without its share
 def format_finding(result: PatternResult, finding: Anomaly | Cause, facts: GroupEvidence) -> str:
     """For example: 256 addresses in 203.0.113.0/24 sent 1,800 rows on 2026-03-10, against none expected"""
     conditions, interval = split_interval(result, finding.conditions)
-    senders, conditions = _describe_senders(result, conditions, facts, _count_addresses(result, finding, facts))
+    senders, conditions = _describe_senders(result, conditions, facts)
     amount = format_amount(finding.matched_rows if isinstance(finding, Anomaly) else finding.rows, result.weight)
     if isinstance(finding, Anomaly) and finding.is_unexplained:
         clause = f"An unexplained peak had {amount}"
@@ -85,36 +85,18 @@ def _add_preposition(interval: str) -> str:
     return f"from {interval}"
 
 
-def _count_addresses(result: PatternResult, finding: Anomaly | Cause, facts: GroupEvidence) -> dict[str, int]:
-    """Return the exact number of a finding's addresses under the name of their column, if it is known."""
-    if result.evidence and result.evidence.address_column and facts.addresses:
-        return {result.evidence.address_column: facts.addresses}
-    if isinstance(result, Summary) and isinstance(finding, Anomaly) and finding.visitors and not result.sampled:
-        return {name: finding.visitors for name in _list_address_columns(result) if name == result.visitor_column}
-    return {}
-
-
-def _list_address_columns(result: PatternResult) -> list[str]:
-    return [name for name, kind in get_hierarchy_kinds(result).items() if kind == "ip"]
-
-
 def _describe_senders(
-    result: PatternResult, conditions: list[Condition], facts: GroupEvidence, counts: Mapping[str, int]
+    result: PatternResult, conditions: list[Condition], facts: GroupEvidence
 ) -> tuple[str, list[Condition]]:
     """Return the addresses that sent a finding's rows as text, if they are known, and the conditions that remain."""
+    columns = [name for name, kind in get_hierarchy_kinds(result).items() if kind == "ip"]
+    # With several columns of addresses, the count may be of another one.
+    count = facts.addresses if len(columns) == 1 else None
     for condition in conditions:
         values = condition.value if isinstance(condition.value, list) else [condition.value]
-        senders = format_addresses(values, counts.get(condition.column))
-        if senders and condition.column in _list_address_columns(result):
+        if condition.column in columns and (senders := format_addresses(values, count)):
             return senders, [other for other in conditions if other != condition]
-    if not counts:
-        return "", conditions
-    [(column, count)] = counts.items()
-    examples = [
-        dict(zip(result.evidence.example_columns, row, strict=False)) for row in facts.examples if result.evidence
-    ]
-    only_address = format_addresses([examples[0].get(column)]) if count == 1 and examples else None
-    return only_address or f"{count:,} address{'es' * (count > 1)}", conditions
+    return f"{count:,} address{'es' * (count > 1)}" if count else "", conditions
 
 
 def _list_certain_traits(finding: Anomaly | Cause) -> list[Condition]:

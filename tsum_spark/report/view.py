@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from tsum_spark.report.chart import Chart
-from tsum_spark.report.graph_drawing import GraphDrawing
 from tsum_spark.report.waterfall import WaterfallBar
 
 MAX_BRIEF_CONDITIONS = 4  # of a card, on one screen or until it is unfolded
@@ -81,7 +80,6 @@ class Section:
     title: str
     cards: Sequence[PatternCard] = ()
     grids: Sequence[Grid] = ()
-    drawings: Sequence[GraphDrawing] = ()  # for a page
     sql: str | None = None  # for a page
     notes: Sequence[Note] = ()
     is_minor: bool = False  # a terminal shortens it first

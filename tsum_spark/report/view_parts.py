@@ -34,6 +34,8 @@ def build_result_notes(result: Result) -> list[Note]:
     notes += [Note(f"Left out {column.column}: {column.reason}.", is_detail=True) for column in result.left_out]
     if result.input_filter:
         notes.append(Note(f"Only the rows that pass this filter were used: {result.input_filter}", is_detail=True))
+    if result.selection:
+        notes.append(Note(f"These are the rows {result.selection}.", is_warning=True))
     if result.skipped_rows:
         notes.append(Note(f"Bad rows skipped: {result.skipped_rows:,}.", is_warning=True))
     return notes + [Note(f"Warning: {warning}", is_warning=True) for warning in result.warnings]
@@ -123,21 +125,21 @@ def build_pattern_card(
 
 
 def build_cost_sections(result: PatternResult) -> list[Section]:
-    if not (result.evidence and (table := result.evidence.costs)):
+    if not (result.evidence and (column := result.evidence.cost_by)):
         return []
     rows = [
         Row(
             [
-                format_value(row.value, table.column),
+                format_value(row.value),
                 format_count(row.rows),
                 "unknown" if row.cost is None else _format_cost(row.cost),
                 format_share(row.cost / row.total_cost) if row.cost is not None and row.total_cost else "",
             ]
         )
-        for row in table.values[:_MAX_COST_ROWS]
+        for row in result.evidence.costs[:_MAX_COST_ROWS]
     ]
-    grid = Grid([table.column, result.weight or "Rows", "Cost", "Of its whole cost"], rows, _MAX_TERMINAL_COST_ROWS)
-    title = f"Cost of the findings by {table.column}: {len(table.values):,} in {COSTS_FILE}"
+    grid = Grid([column, result.weight or "Rows", "Cost", "Of its whole cost"], rows, _MAX_TERMINAL_COST_ROWS)
+    title = f"Cost of the findings by {column}: {len(result.evidence.costs):,} in {COSTS_FILE}"
     return [Section(title=title, grids=[grid])] if rows else []
 
 

@@ -30,23 +30,15 @@ class GroupEvidence:
     examples: tuple[tuple[JsonScalar, ...], ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class ValueCost:
-    """What the findings cost for one value. A cost is None if it would need a cell that is not a number."""
+    """The rows of one value in the findings to act on, and in total. A cost is None if a cell is not a number."""
 
     value: str | None
-    rows: Count  # in any of the findings
+    rows: Count
     cost: float | None
-    total_rows: Count  # all rows with the value
+    total_rows: Count
     total_cost: float | None
-    finding_costs: tuple[float | None, ...]  # by first match, in the order of the table's `numbers`
-
-
-@dataclass(frozen=True)
-class CostTable:
-    column: str
-    numbers: tuple[int, ...]  # of the findings, as printed: all anomalies, or the causes to act on
-    values: tuple[ValueCost, ...]  # those with rows in a finding, the costliest first
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,4 +50,5 @@ class Evidence:
     overall: GroupEvidence
     patterns: tuple[GroupEvidence, ...] = ()  # in the order of the result's patterns
     anomalies: tuple[GroupEvidence, ...] = ()  # in the order of a summary's anomalies
-    costs: CostTable | None = None
+    cost_by: str | None = None
+    costs: tuple[ValueCost, ...] = ()  # of the values of `cost_by` that have rows in a finding, the costliest first

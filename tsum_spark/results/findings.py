@@ -1,12 +1,19 @@
 """A result's findings: its anomalies or causes, and the numbers by which they are printed and selected."""
 
+from collections.abc import Sequence
+
 from tsum_spark.errors import InputError
+from tsum_spark.results.explanation import Explanation
 from tsum_spark.results.pattern import Pattern, PatternResult
-from tsum_spark.results.summary import Summary, get_anomalies
+from tsum_spark.results.period import select_actionable_causes
+from tsum_spark.results.summary import get_anomalies
 
 
-def get_findings(result: PatternResult) -> tuple[Pattern, ...]:
-    return result.anomalies if isinstance(result, Summary) else result.patterns
+def select_actionable_findings(result: PatternResult) -> Sequence[Pattern]:
+    """Leave out what is not evidence against a source: small changes, and peaks that are ordinary or unexplained."""
+    if isinstance(result, Explanation):
+        return select_actionable_causes(result)
+    return [anomaly for anomaly in get_anomalies(result) if not (anomaly.converts_as_usual or anomaly.is_unexplained)]
 
 
 def format_pattern_number(result: PatternResult, index: int) -> str:

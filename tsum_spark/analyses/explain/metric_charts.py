@@ -3,7 +3,7 @@
 from tsum_spark.analyses.explain.metric_format import MetricFormat
 from tsum_spark.report.chart import Chart, build_timeline_chart
 from tsum_spark.report.formatting import format_brief_condition
-from tsum_spark.report.waterfall import WaterfallBar, WaterfallStep, build_waterfall
+from tsum_spark.report.waterfall import WaterfallBar, place_waterfall
 from tsum_spark.results.explanation import Cause, Explanation, OtherPattern
 
 _MAX_WATERFALL_CAUSES = 12
@@ -22,13 +22,10 @@ def build_metric_waterfall(result: Explanation) -> list[WaterfallBar]:
         for number, cause in largest
     ]
     changes.append(("All other rows", metric.change - sum(cause.contribution for _, cause in largest), None))
-    return build_waterfall(
-        WaterfallStep("Baseline", metric.baseline, metric_format.format_value(metric.baseline)),
-        [
-            WaterfallStep(label, change, metric_format.format_change(change), number)
-            for label, change, number in changes
-        ],
-        WaterfallStep("Window", metric.window, metric_format.format_value(metric.window)),
+    return place_waterfall(
+        WaterfallBar("Baseline", metric.baseline, metric_format.format_value(metric.baseline)),
+        [WaterfallBar(label, change, metric_format.format_change(change), number) for label, change, number in changes],
+        WaterfallBar("Window", metric.window, metric_format.format_value(metric.window)),
     )
 
 

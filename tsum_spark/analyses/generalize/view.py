@@ -12,7 +12,6 @@ from tsum_spark.report.formatting import (
     format_ratio,
     format_share,
 )
-from tsum_spark.report.graph_drawing import draw_graph
 from tsum_spark.report.view import Figure, Grid, Note, PatternCard, Row, Section, View
 from tsum_spark.report.view_parts import build_result_notes
 from tsum_spark.results.condition import Condition
@@ -109,10 +108,25 @@ def _build_tuple_row(result: Generalization, state: ScoredState, top: TopTuple, 
 
 
 def _build_graph_section(result: Generalization, best_state: ScoredState | None) -> Section:
-    drawings = [
-        draw_graph(graph, best_state.levels[index] if best_state else None) for index, graph in enumerate(result.graphs)
+    grids = [
+        Grid(
+            [f"Levels of {graph.column}", "Groups", "Rolls up to"],
+            [
+                Row(
+                    [
+                        level.name
+                        + " (in the best relation)" * bool(best_state and best_state.levels[index] == level.name),
+                        format_count(level.groups),
+                        ", ".join(coarser for finer, coarser in graph.edges if finer == level.name),
+                    ]
+                )
+                for level in graph.levels
+            ],
+            max_terminal_rows=0,
+        )
+        for index, graph in enumerate(result.graphs)
     ]
-    return Section(title="Graphs, with the levels of the best relation marked", drawings=drawings)
+    return Section(title="Each column's graph of levels", grids=grids)
 
 
 def _format_lift(top: TopTuple) -> str:

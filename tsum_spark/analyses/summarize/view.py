@@ -31,7 +31,7 @@ from tsum_spark.report.view_parts import (
 from tsum_spark.results.condition import Condition
 from tsum_spark.results.evidence import GroupEvidence
 from tsum_spark.results.findings import format_pattern_number
-from tsum_spark.results.pattern import Trait
+from tsum_spark.results.pattern import Trait, get_hierarchy_kinds
 from tsum_spark.results.summary import Anomaly, Source, Summary, SummaryPattern
 
 _MAX_LEAD_VALUES = 6
@@ -84,8 +84,11 @@ def _format_headline(summary: Summary) -> str:
 
 
 def _get_anomaly_facts(summary: Summary, index: int) -> GroupEvidence:
-    all_facts = summary.evidence.anomalies if summary.evidence else ()
-    return all_facts[index] if index < len(all_facts) else GroupEvidence()
+    """Without evidence, the exact number of visitors may still give the number of addresses."""
+    if summary.evidence and index < len(summary.evidence.anomalies):
+        return summary.evidence.anomalies[index]
+    is_count_exact = not summary.sampled and get_hierarchy_kinds(summary).get(summary.visitor_column or "") == "ip"
+    return GroupEvidence(addresses=summary.anomalies[index].visitors if is_count_exact else None)
 
 
 def _format_anomaly_share(summary: Summary) -> str:
