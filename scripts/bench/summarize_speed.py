@@ -1,6 +1,6 @@
 """`summarize` against one scan, and against Local-Expansion with one groupBy for each step.
 
-python scripts/bench/summarize_speed.py [--seed N] [--no-peer]
+python scripts/bench/summarize_speed.py [--seed N] [--runs N] [--peer]
 """
 
 import argparse
@@ -9,7 +9,7 @@ from functools import reduce
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from timing import get_large_case, measure_seconds, scan_table, start_benchmark_session
+from timing import LARGE_ROWS, get_large_case, measure_seconds, print_scan_ratio, start_benchmark_session
 
 from tsum_spark import summarize
 
@@ -58,31 +58,15 @@ def _build_predicate(pattern: dict[str, str]) -> Column:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--peer", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("--runs", type=int, default=1, help="take the fastest of this many runs on 10M rows")
+    parser.add_argument("--peer", action="store_true", help="also time a groupBy for each step, which takes minutes")
     arguments = parser.parse_args()
-    spark = start_benchmark_session()
-    small, large = (spark.read.parquet(str(get_large_case(rows, arguments.seed) / "window")) for rows in (10**6, 10**7))
-
-    small_seconds = measure_seconds(lambda: summarize(small), run_count=3)
-    scan_seconds = measure_seconds(lambda: scan_table(large), run_count=3)
-    large_seconds = measure_seconds(lambda: summarize(large), run_count=2)
-    flat_seconds = measure_seconds(lambda: summarize(large, auto_hierarchies=False), run_count=2)
-    print(f"One scan of 10M rows        {scan_seconds:6.1f} s")
-    print(f"summarize, 1M rows          {small_seconds:6.1f} s")
-    print(
-        f"summarize, 10M rows         {large_seconds:6.1f} s  {large_seconds / scan_seconds:.1f} scans, "
-        f"{large_seconds / small_seconds:.1f}x 1M"
-    )
-    print(
-        f"  without hierarchies       {flat_seconds:6.1f} s  {flat_seconds / scan_seconds:.1f} scans; "
-        f"with them {large_seconds / flat_seconds:.2f}x"
-    )
+    print_scan_ratio(summarize, ["window"], arguments.seed, arguments.runs)
     if arguments.peer:
+        table = start_benchmark_session().read.parquet(str(get_large_case(LARGE_ROWS, arguments.seed) / "window"))
         # The peer has no levels, so it is given the hour in place of the time.
-        peer_seconds = measure_seconds(
-            lambda: run_stepwise_local_expansion(large.withColumn("click_time", F.hour("click_time")))
-        )
-        print(f"One groupBy for each step   {peer_seconds:6.1f} s  {peer_seconds / large_seconds:.1f}x summarize")
+        hourly = table.withColumn("click_time", F.hour("click_time"))
+        print(f"A groupBy for each step {measure_seconds(lambda: run_stepwise_local_expansion(hourly)):6.1f} s")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -15,6 +15,8 @@ from pyspark.sql import DataFrame, SparkSession
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = Path(os.environ.get("TSUM_SHARED", ROOT.parent / "shared"))
 DATA = Path(os.environ.get("TSUM_BENCH_DATA", Path(tempfile.gettempdir()) / "tsum-spark-bench"))
+LARGE_ROWS = 10_000_000
+_WARM_UP_FILES = 2  # of 1M rows each
 
 
 def start_benchmark_session(master: str = "local[*]") -> SparkSession:
@@ -45,6 +47,30 @@ def measure_seconds(work: Callable[[], object], run_count: int = 1) -> float:
 def scan_table(frame: DataFrame) -> None:
     """Read each cell once, which is the lower bound of every job."""
     frame.selectExpr("max(xxhash64(*))").collect()
+
+
+def print_scan_ratio(job: Callable[..., object], sides: Sequence[str], seed: int, run_count: int) -> object:
+    """Time `job` on 10M generated rows for each of `sides`, against one scan of them. Return its result.
+
+    A run on 2M of the rows warms the JVM up. A second one gives the cost of each further row.
+    """
+    spark, case = start_benchmark_session(), get_large_case(LARGE_ROWS, seed)
+    files = [sorted(map(str, (case / side).glob("*.parquet"))) for side in sides]
+    large, small = ([spark.read.parquet(*paths[:count]) for paths in files] for count in (None, _WARM_UP_FILES))
+    small_seconds = measure_seconds(lambda: job(*small), run_count=2)
+    scan_seconds = measure_seconds(lambda: list(map(scan_table, large)), run_count=3)
+    results = []
+    seconds = measure_seconds(lambda: results.append(job(*large)), run_count)
+    small_rows = small[0].count()
+    further_seconds = (seconds - small_seconds) * LARGE_ROWS / (LARGE_ROWS - small_rows)
+    for name, duration in {
+        "One scan of 10M rows": scan_seconds,
+        f"{job.__name__}, {small_rows / 1e6:.0f}M rows": small_seconds,
+        f"{job.__name__}, 10M rows": seconds,
+        "Each further 10M rows": further_seconds,
+    }.items():
+        print(f"{name:<24}{duration:6.1f} s {duration / scan_seconds:5.1f} scans", flush=True)
+    return results[0]
 
 
 def get_shared_path(*parts: str) -> Path:

@@ -56,7 +56,7 @@ def test_parquet_is_not_cached(spark, tmp_path):
 @pytest.mark.parametrize("bot_rows", [0, 5000])
 def test_samples_that_share_a_scan_equal_those_drawn_alone(spark, bot_rows):
     table = spark.range(20_000 + bot_rows).selectExpr("least(id, 20000) AS user", "least(id, 20000) % 7 AS os")
-    dataset = profile_dataset(prepare_dataset(table, DatasetOptions()), count_distinct=False)
+    dataset = profile_dataset(prepare_dataset(table, DatasetOptions()))
     largest = SamplingOptions(sample_rows=2000, max_complete_rows=2000, max_cells=10**6)
 
     def draw_samples(source):

@@ -27,7 +27,7 @@ def test_unique_values_are_extrapolated_to_the_row_count():
 )
 def test_a_key_that_repeats_does_not_bias_the_sample(spark, ip_sql, has_partial_key):
     table = spark.range(100_000).selectExpr(f"string({ip_sql}) AS ip", "string(id) AS page", "id < 20000 AS is_bot")
-    dataset = profile_dataset(prepare_dataset(table, DatasetOptions()), count_distinct=False)
+    dataset = profile_dataset(prepare_dataset(table, DatasetOptions()))
     assert dataset.profile.has_partial_key == has_partial_key
     options = SamplingOptions(sample_rows=4000, max_complete_rows=4000, max_cells=10**6)
     sample = draw_sample(table, ["is_bot", "page"], dataset.metric.weight, dataset.profile, options)

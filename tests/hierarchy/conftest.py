@@ -5,10 +5,10 @@ import random
 import pyarrow as pa
 import pytest
 
-from tsum_spark.dataset.aggregations.hierarchy_queries import SparkTableQueries
 from tsum_spark.hierarchy.build import build_graphs
 from tsum_spark.hierarchy.graph import ANY
 from tsum_spark.hierarchy.options import HierarchyOptions
+from tsum_spark.hierarchy.queries import TableQueries
 from tsum_spark.inference.detection import infer_type
 from tsum_spark.spark.columns import resolve_columns
 from tsum_spark.spark.session import collect_arrow, from_arrow
@@ -27,7 +27,7 @@ class BoundColumn:
         is_array = pa.types.is_list(table.column(0).type)
         values = pa.array(self.evaluate(column.sql)[0]) if is_array else table.column(0)
         inferred_type = infer_type(column, values[:sample_rows], options.normalized_time_format)
-        [self.graph] = build_graphs(SparkTableQueries(self.frame), [column], {column.name: inferred_type}, options)
+        [self.graph] = build_graphs(TableQueries(self.frame), [column], {column.name: inferred_type}, options)
         self.levels = {level.name: level for level in self.graph.levels}
 
     def evaluate(self, *expressions, with_lookups=False):

@@ -5,10 +5,10 @@ import pytest
 import tomli
 
 from tsum_spark import Hierarchy, InputError
-from tsum_spark.dataset.aggregations.hierarchy_queries import SparkTableQueries
 from tsum_spark.hierarchy import limits
 from tsum_spark.hierarchy.build import build_graphs, describe_hierarchies
 from tsum_spark.hierarchy.options import HierarchyOptions
+from tsum_spark.hierarchy.queries import TableQueries
 
 EXAMPLES = Path(__file__).parents[2] / "conf" / "hierarchies"
 OFFICES = ["Vancouver", "Toronto", "Montreal", "Los Angeles", "New York", "St. Louis"]
@@ -129,13 +129,11 @@ def test_a_hierarchy_may_be_for_a_column_left_out_but_not_for_one_that_is_not_th
     bound = bind_column(TOWNS)
     columns = [bound.graph.attribute]
     assert (
-        describe_hierarchies(
-            build_graphs(SparkTableQueries(bound.frame), columns, {}, HierarchyOptions({"CITY": "domain"}))
-        )
+        describe_hierarchies(build_graphs(TableQueries(bound.frame), columns, {}, HierarchyOptions({"CITY": "domain"})))
         == ()
     )
     with pytest.raises(InputError, match="no column 'shops'"):
-        build_graphs(SparkTableQueries(bound.frame), columns, {}, HierarchyOptions({"shops": "domain"}))
+        build_graphs(TableQueries(bound.frame), columns, {}, HierarchyOptions({"shops": "domain"}))
 
 
 def test_automatic_levels_can_be_turned_off_for_one_column_or_all(bind_column):
@@ -155,5 +153,5 @@ def test_hierarchies_past_a_limit_are_refused_by_name(bind_column, spark, tmp_pa
     column = bind_column({"id": [1]}).graph.attribute
     with pytest.raises(InputError, match="more distinct values than the limit of 200,000"):
         build_graphs(
-            SparkTableQueries(spark.range(limits.MAX_COMPUTED_VALUES + 1)), [column], {}, HierarchyOptions({"id": str})
+            TableQueries(spark.range(limits.MAX_COMPUTED_VALUES + 1)), [column], {}, HierarchyOptions({"id": str})
         )

@@ -4,7 +4,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 import pytest
 
 from tsum_spark import InputError
-from tsum_spark.hierarchy.address_scale import MAX_REGEX_RANGES, SqlAddressScale
+from tsum_spark.hierarchy.address_scale import MAX_REGEX_RANGES, AddressScale
 from tsum_spark.spark.columns import resolve_columns
 from tsum_spark.spark.sql_validation import check_expression
 
@@ -76,7 +76,7 @@ def test_ipv4_addresses_that_a_dual_stack_server_logged_stay_in_their_subnet(bin
 
 def test_mapped_addresses_are_ipv4_whatever_the_first_rows_hold(spark):
     frame = spark.createDataFrame([("10.1.2.3",), ("::FFFF:10.1.2.3",), ("::1",)], "client string")
-    scale = SqlAddressScale(resolve_columns(frame).find("client"))
+    scale = AddressScale(resolve_columns(frame).find("client"))
     filters = [scale.select_network(ip_network(cidr)).where for cidr in ("10.1.2.3/32", "10.1.0.0/20", "::/64")]
     rows = frame.selectExpr(scale.v4, scale.v6, *filters).collect()
     assert list(map(tuple, rows)) == [(0x0A010203, None, True, True, False)] * 2 + [(None, 0, False, False, True)]

@@ -10,12 +10,12 @@ from dataclasses import replace
 
 from pyspark.sql import DataFrame
 
-from tsum_spark.dataset.aggregations.hierarchy_queries import SparkTableQueries
-from tsum_spark.hierarchy.address_scale import SqlAddressScale
+from tsum_spark.hierarchy.address_scale import AddressScale
 from tsum_spark.hierarchy.build import build_graphs
 from tsum_spark.hierarchy.graph import Level
 from tsum_spark.hierarchy.networks import get_networks
 from tsum_spark.hierarchy.options import HierarchyOptions
+from tsum_spark.hierarchy.queries import TableQueries
 from tsum_spark.hierarchy.registry import get_built_in_hierarchies
 from tsum_spark.hierarchy.time_sql import restore_format_guard
 from tsum_spark.inference.column_types import InferredAddress
@@ -60,7 +60,7 @@ def _restore_general_filter(pattern: Pattern, hierarchies: Sequence[HierarchyInf
     for condition in pattern.conditions:
         if condition.column in address_columns and condition.level != condition.column:
             column = resolve_columns(frame).find(condition.column)
-            short, general = SqlAddressScale(column, InferredAddress(is_canonical=True)), SqlAddressScale(column)
+            short, general = AddressScale(column, InferredAddress(is_canonical=True)), AddressScale(column)
             for network in get_networks(condition):
                 where = where.replace(short.select_network(network).where, general.select_network(network).where)
     if isinstance(pattern.where, UntrustedSql):
@@ -71,7 +71,7 @@ def _restore_general_filter(pattern: Pattern, hierarchies: Sequence[HierarchyInf
 
 def _bind_lookup_levels(frame: DataFrame, column_name: str, kinds: Sequence[str]) -> dict[str, Level]:
     column = replace(resolve_columns(frame).find(column_name), name=column_name)
-    [graph] = build_graphs(SparkTableQueries(frame), [column], {}, HierarchyOptions({column_name: list(kinds)}))
+    [graph] = build_graphs(TableQueries(frame), [column], {}, HierarchyOptions({column_name: list(kinds)}))
     return {level.name: level for level in graph.levels if level.key}
 
 

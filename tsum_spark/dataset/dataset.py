@@ -10,7 +10,6 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
-from tsum_spark.dataset.aggregations.hierarchy_queries import SparkTableQueries
 from tsum_spark.dataset.expressions import resolve_expression
 from tsum_spark.dataset.head import Head
 from tsum_spark.dataset.metric import Amount, Metric, build_weight
@@ -20,6 +19,7 @@ from tsum_spark.errors import InputError
 from tsum_spark.hierarchy.build import build_graphs
 from tsum_spark.hierarchy.graph import Graph
 from tsum_spark.hierarchy.options import HierarchyOptions
+from tsum_spark.hierarchy.queries import TableQueries
 from tsum_spark.hierarchy.scales import AddressScale, Scale, TimeScale
 from tsum_spark.inference.canonical_forms import find_canonical_type
 from tsum_spark.inference.column_types import InferredAddress, InferredText, InferredTime, InferredType
@@ -91,7 +91,7 @@ class Dataset:
         attributes = [
             column for source in self.selected_attributes for column in (source, *self._list_parameters(source))
         ]
-        graphs = build_graphs(SparkTableQueries(self.frame), attributes, self.inferred_types, self.options)
+        graphs = build_graphs(TableQueries(self.frame), attributes, self.inferred_types, self.options)
         return replace(self, attributes=tuple(attributes), graphs=graphs)
 
     def shorten_filters(self, values_by_sql: Mapping[str, pa.Array]) -> "Dataset":
@@ -101,7 +101,7 @@ class Dataset:
             # Binding any other kind of hierarchy again could take a pass.
             values = values_by_sql.get(column.sql) if graph.kinds in (("ip",), ("time",)) else None
             if values and (inferred := find_canonical_type(self.inferred_types.get(column.name), values)):
-                queries = SparkTableQueries(self.frame)
+                queries = TableQueries(self.frame)
                 [graphs[index]] = build_graphs(queries, [column], {column.name: inferred}, self.options)
         return replace(self, graphs=tuple(graphs))
 
@@ -191,7 +191,7 @@ class Dataset:
         key = attribute, self.inferred_types.get(attribute.name), kind
         if key not in self.scale_cache:
             options = replace(self.options, hierarchies={attribute.name: kind} if kind else None, auto=True)
-            self.scale_cache[key] = build_graphs(
-                SparkTableQueries(self.frame), [attribute], self.inferred_types, options
-            )[0].scale
+            self.scale_cache[key] = build_graphs(TableQueries(self.frame), [attribute], self.inferred_types, options)[
+                0
+            ].scale
         return self.scale_cache[key]

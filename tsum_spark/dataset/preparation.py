@@ -56,10 +56,10 @@ def prepare_dataset(table: TableLike, options: DatasetOptions) -> Dataset:
     return replace(dataset, metric=metric).select_attributes(selected.sorted_by_name, selected.left_out)
 
 
-def profile_dataset(dataset: Dataset, count_distinct: bool) -> Dataset:
+def profile_dataset(dataset: Dataset, hash_all_columns: bool = False) -> Dataset:
     log_step(f"Profiling the {dataset.name}")
     weight, amounts = dataset.metric.build_sampling_weight(), dataset.metric.ratio_amounts
-    profile = profile_table(dataset.frame, dataset.selected_attributes, weight, count_distinct, amounts)
+    profile = profile_table(dataset.frame, dataset.selected_attributes, weight, amounts, hash_all_columns)
     return replace(dataset, profile=profile)
 
 
@@ -92,7 +92,7 @@ def confirm_types(dataset: Dataset) -> Dataset:
     """Infer the attributes' types from a small sample, for a job that draws no sample of its own."""
     if dataset.head.is_complete or not dataset.attributes:
         return dataset
-    profile = dataset.profile or profile_dataset(dataset, count_distinct=False).profile
+    profile = dataset.profile or profile_dataset(dataset).profile
     expressions = [attribute.sql for attribute in dataset.attributes]
     sample = draw_sample(dataset.frame, expressions, dataset.metric.weight, profile, _INFERENCE_SAMPLING)
     inferred_types = _infer_types_from_sample(dataset, dataset.inferred_types, expressions, sample)
@@ -113,7 +113,7 @@ def is_small(dataset: Dataset, sampling: SamplingOptions) -> bool:
 def _profile_large_datasets(datasets: Sequence[Dataset], sampling: SamplingOptions) -> list[Dataset]:
     def profile_if_large(dataset: Dataset) -> Dataset:
         is_ready = dataset.profile or is_small(dataset, sampling)
-        return dataset if is_ready else profile_dataset(dataset, count_distinct=False)
+        return dataset if is_ready else profile_dataset(dataset)
 
     return map_concurrently(datasets[0].frame.sparkSession, profile_if_large, datasets)
 

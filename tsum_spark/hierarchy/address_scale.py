@@ -49,8 +49,8 @@ _REDUNDANT_ZEROS_REGEX = r"(^|:)0[0:]*$|\b0+\B"
 
 
 @dataclass(frozen=True)
-class SqlAddressScale:
-    """Implements `AddressScale` for addresses that are written as text, in `address_format`."""
+class AddressScale:
+    """IP addresses as text, in `address_format`. Of a forwarding chain, the address is the client's."""
 
     column: ColumnRef
     address_format: InferredAddress = InferredAddress()  # noqa: RUF009 (it is frozen)
@@ -58,26 +58,32 @@ class SqlAddressScale:
 
     @property
     def address(self) -> str:
+        """SQL for the address as text, without a port or the other entries of a chain."""
         return build_client_address_sql(self.column.sql, self.address_format, self.trusted_proxies)
 
     @property
     def proxy_networks(self) -> tuple[Network, ...]:
+        """The networks that must not be blocked: `trusted_proxies`, and the internal ones if there are chains."""
         return (*self.trusted_proxies, *(INTERNAL_NETWORKS if self.address_format.has_chains else ()))
 
     @property
     def v4(self) -> str:
+        """SQL for the address as a BIGINT; null unless it is IPv4."""
         octets = " + ".join(f"{self._build_octet_sql(index)} * {256 ** (3 - index)}L" for index in range(4))
         return f"IF({self._is_v4_sql}, {octets}, NULL)"
 
     @property
     def v6(self) -> str:
+        """SQL for the first 64 bits as a signed BIGINT; null unless it is IPv6."""
         return f"IF({self._is_v6_sql}, CAST(conv({self._v6_digits_sql}, 16, -10) AS BIGINT), NULL)"
 
     @property
     def parsing_sql(self) -> tuple[tuple[str, ...], ...]:
+        """The costly parts of the scale's SQL, to precompute in a cached frame, each with its shorter forms."""
         return (self.v4,), (self._is_v4_sql,), *([] if self.address == self.column.sql else [(self.address,)])
 
     def select_network(self, network: Network) -> Predicate:
+        """Select the rows in `network`: any IPv4 prefix, or an IPv6 prefix of at most 64 bits."""
         names = {lengths[network.version == 6]: name for name, lengths in PREFIX_LENGTHS_BY_LEVEL.items()}
         level_name = disambiguate_level_name(self.column, names.get(network.prefixlen, "prefix"))
         where = self._build_v4_filter(network) if isinstance(network, IPv4Network) else self._build_v6_filter(network)
@@ -184,8 +190,8 @@ class SqlAddressScale:
         return join_with_and([self._is_v6_sql, f"{self._build_v6_groups_sql(4)} BETWEEN '{first}' AND '{last}'"])
 
 
-class IntegerAddressScale(SqlAddressScale):
-    """Implements `AddressScale` for IPv4 addresses that are stored as integers."""
+class IntegerAddressScale(AddressScale):
+    """IPv4 addresses that are stored as integers."""
 
     @property
     def address(self) -> str:

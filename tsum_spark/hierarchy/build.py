@@ -98,7 +98,7 @@ def _add_unlisted_warnings(
     log_step("Counting the values that the hierarchies do not list")
     summaries = table.summarize_values(
         [f"coalesce({', '.join(query.value_sql for query in queries)})" for queries in queries_by_graph.values()],
-        [join for queries in queries_by_graph.values() for query in queries for join in query.joins],
+        [query.join for queries in queries_by_graph.values() for query in queries],
     )
     graphs, graph_indexes = list(graphs), list(queries_by_graph)
     for index, (row_count, distinct_count, example) in summaries.items():

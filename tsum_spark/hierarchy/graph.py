@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pyspark.sql import DataFrame
 
 from tsum_spark.hierarchy.queries import LookupJoin
-from tsum_spark.hierarchy.scales import Scale
 from tsum_spark.results.condition import Predicate
 from tsum_spark.spark.column_ref import ColumnRef
+
+if TYPE_CHECKING:  # A scale builds levels, so it imports this module.
+    from tsum_spark.hierarchy.scales import Scale
 
 ANY = "ANY"
 
@@ -38,7 +40,7 @@ class Graph:
     edges: tuple[tuple[str, str], ...] = ()  # (finer, coarser), with ANY and without transitive edges
     kinds: tuple[str, ...] = ()  # the sources of the levels: "ip", "time", a file's name
     automatic: bool = False
-    scale: Scale | None = None
+    scale: "Scale | None" = None
     scale_levels: frozenset[str] = frozenset()  # the levels whose groups are ranges of `scale`
     lookups: tuple[LookupJoin, ...] = ()
     warnings: tuple[str, ...] = ()

@@ -26,18 +26,13 @@ from tsum_spark.spark.column_ref import ColumnRef
 from tsum_spark.spark.session import from_arrow
 from tsum_spark.spark.sql import build_in_sql, to_sql_literal
 
-# Up to this many values over all levels, a CASE is faster than the Spark job that a join needs.
-_MAX_INLINE_CELLS = 400
-# And up to this many values, so is an IN.
-_MAX_INLINE_VALUES = 5000
-
 
 @dataclass(frozen=True)
 class UnlistedValueQuery:
     """The query for the rows whose value has no group at some level."""
 
     value_sql: str  # SQL for that value as text, and null in other rows
-    joins: tuple[LookupJoin, ...]
+    join: LookupJoin
 
 
 @dataclass(frozen=True)
@@ -81,12 +76,9 @@ def build_lookup_levels(
     column = context.column
     key_type = to_arrow_type(context.table.frame.selectExpr(root.sql).schema[0].dataType)
     partitions = build_level_partitions(column.name, root.name, paths, partial(_cast_cell, key_type))
-    if sum(map(len, partitions.levels.values())) <= _MAX_INLINE_CELLS:
-        labels, joins = [_build_case_sql(root.sql, groups) for groups in partitions.levels.values()], []
-    else:
-        prefix = make_lookup_prefix(column.sql, root.name)
-        labels = [f"{prefix}_{index}" for index in range(len(partitions.levels))]
-        joins = [_make_lookup_join(root.sql, _build_lookup_table(key_type, partitions, [f"{prefix}_value", *labels]))]
+    prefix = make_lookup_prefix(column.sql, root.name)
+    labels = [f"{prefix}_{index}" for index in range(len(partitions.levels))]
+    join = _make_lookup_join(root.sql, _build_lookup_table(key_type, partitions, [f"{prefix}_value", *labels]))
     levels = tuple(
         Level(
             name,
@@ -96,14 +88,11 @@ def build_lookup_levels(
         )
         for label, (name, groups) in zip(labels, partitions.levels.items(), strict=True)
     )
-    graph = Graph(column, levels, partitions.edges, tuple(path.source for path in paths), lookups=tuple(joins))
+    graph = Graph(column, levels, partitions.edges, tuple(path.source for path in paths), lookups=(join,))
     if is_exhaustive and len(partitions.fully_listed_values) == len(paths[0].rows):
         return LookupLevels(graph, None)
-    if len(partitions.fully_listed_values) <= _MAX_INLINE_VALUES:
-        is_unlisted, joins = f"NOT ({build_in_sql(root.sql, partitions.fully_listed_values)})", []
-    else:
-        is_unlisted = " OR ".join(f"startswith({level.sql}, {to_sql_literal(UNLISTED[:-1])})" for level in levels)
-    return LookupLevels(graph, UnlistedValueQuery(f"IF({is_unlisted}, CAST({root.sql} AS STRING), NULL)", tuple(joins)))
+    is_unlisted = " OR ".join(f"startswith({level.sql}, {to_sql_literal(UNLISTED[:-1])})" for level in levels)
+    return LookupLevels(graph, UnlistedValueQuery(f"IF({is_unlisted}, CAST({root.sql} AS STRING), NULL)", join))
 
 
 def make_lookup_prefix(*identity: str) -> str:
@@ -131,14 +120,6 @@ def _invert_groups(groups: GroupByValue) -> dict[str, list[Hashable]]:
     for value, group in groups.items():
         members[group].append(value)
     return members
-
-
-def _build_case_sql(key_sql: str, groups: GroupByValue) -> str:
-    branches = [
-        f"WHEN {build_in_sql(key_sql, values)} THEN {to_sql_literal(group)}"
-        for group, values in _invert_groups(groups).items()
-    ]
-    return f"CASE {' '.join(branches)} END" if branches else "NULL"
 
 
 def _build_lookup_table(key_type: pa.DataType, partitions: LevelPartitions, names: list[str]) -> pa.Table:

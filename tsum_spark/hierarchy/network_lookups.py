@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from tsum_spark.hierarchy.address_scale import SqlAddressScale
+from tsum_spark.hierarchy.address_scale import AddressScale
 from tsum_spark.hierarchy.graph import Graph, Level
 from tsum_spark.hierarchy.levels import MALFORMED, UNLISTED, disambiguate_level_name
 from tsum_spark.hierarchy.lookups import make_lookup_prefix
@@ -27,7 +27,7 @@ _BUCKET_SHIFTS = {version: KEY_BITS[version] - bits for version, bits in _BUCKET
 _RANGES_PER_ARRAY = 10_000
 
 
-def build_database_graph(scale: SqlAddressScale, database: NetworkDatabase, path: str, kind: str) -> Graph:
+def build_database_graph(scale: AddressScale, database: NetworkDatabase, path: str, kind: str) -> Graph:
     """Build a level for each attribute of networks that a database has.
 
     Args:
@@ -46,7 +46,7 @@ def build_database_graph(scale: SqlAddressScale, database: NetworkDatabase, path
     return Graph(scale.column, levels, kinds=(kind,), lookups=(_make_range_join(scale, database, prefix),))
 
 
-def _make_range_join(scale: SqlAddressScale, database: NetworkDatabase, prefix: str) -> LookupJoin:
+def _make_range_join(scale: AddressScale, database: NetworkDatabase, prefix: str) -> LookupJoin:
     v4, v6, key, bucket = (f"{prefix}_{name}" for name in ("v4", "v6", "key", "key_bucket"))
     buckets = [
         f"shiftrightunsigned({prefix}_v{version}, {shift}) + {_BUCKET_OFFSETS[version]}"
@@ -98,7 +98,7 @@ def _build_bucket_table(database: NetworkDatabase, version: int) -> pa.Table:
     return pa.table(columns | labels)
 
 
-def _build_level(scale: SqlAddressScale, database: NetworkDatabase, name: str, sql: str) -> Level:
+def _build_level(scale: AddressScale, database: NetworkDatabase, name: str, sql: str) -> Level:
     level_name = disambiguate_level_name(scale.column, name)
     get_codes = cache(
         lambda: {UNLISTED: UNLISTED_CODE} | {label: code for code, label in enumerate(database.labels[name])}

@@ -18,8 +18,8 @@ WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", 
 
 
 @dataclass(frozen=True)
-class SqlTimeScale:
-    """Implements `TimeScale`, and builds the levels on it. A period's label is its start."""
+class TimeScale:
+    """Wall-clock times in the run's zone, held as naive datetimes. A period's label is its start."""
 
     column: ColumnRef
     time_sql: TimeSql
@@ -27,10 +27,12 @@ class SqlTimeScale:
 
     @property
     def seconds(self) -> str:
+        """SQL for wall-clock seconds since 1970 as a BIGINT; null if the time is missing or malformed."""
         return self.time_sql.seconds
 
     @property
     def parsing_sql(self) -> tuple[tuple[str, ...], ...]:
+        """The costly parts of the scale's SQL, to precompute in a cached frame, each with its shorter forms."""
         timestamp = self.time_sql.timestamp
         if not timestamp or "RLIKE" not in timestamp:
             return ()
@@ -38,10 +40,12 @@ class SqlTimeScale:
         return ((timestamp, short),) if short != timestamp and "try_to_timestamp" in short else ((timestamp,),)
 
     def select_time_range(self, start: datetime, end: datetime, level: str = "period") -> Predicate:
+        """Select the rows from `start` up to but excluding `end`."""
         where = self.time_sql.build_range_filter(start, end)
         return Predicate(self._build_range_condition(level, str(start), str(end)), self._shorten(where))
 
     def select_daily_range(self, start: int, end: int) -> Predicate:
+        """Select the seconds from `start` to `end` of every day. An `end` below `start` wraps past midnight."""
         is_whole_hours = start % SECONDS_PER_HOUR == end % SECONDS_PER_HOUR == 0
         position, step = (
             (self.time_sql.hour, SECONDS_PER_HOUR)

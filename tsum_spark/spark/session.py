@@ -94,15 +94,6 @@ def _collect_arrow(frame: DataFrame) -> pa.Table:
         )
 
 
-def end_codegen_stage(frame: DataFrame) -> DataFrame:
-    """Have Spark compile later operators apart from those of `frame`, without a shuffle or fewer partitions.
-
-    A stage whose code exceeds `hugeMethodLimit` runs operator by operator, in which `explode` and an aggregate are
-    several times slower.
-    """
-    return frame.coalesce(2**31 - 1)
-
-
 @contextmanager
 def cache_temporarily(frame: DataFrame) -> Iterator[DataFrame]:
     """Cache `frame` for the duration of the block, unless it is cached already or the platform forbids caching."""

@@ -10,10 +10,10 @@ from pyspark.sql import types as T
 from tsum_spark import explain
 from tsum_spark.analyses.explain.headline import format_headline
 from tsum_spark.analyses.views import build_view
-from tsum_spark.dataset.aggregations.hierarchy_queries import SparkTableQueries
 from tsum_spark.dataset.outcome import build_conversions_sql
 from tsum_spark.hierarchy.build import build_graphs
 from tsum_spark.hierarchy.options import HierarchyOptions
+from tsum_spark.hierarchy.queries import TableQueries
 from tsum_spark.inference.column_types import InferredTime
 from tsum_spark.report.formatting import format_value
 from tsum_spark.results.condition import Condition
@@ -110,9 +110,7 @@ def test_where_recounts_negative_zero_in_parquet(spark, tmp_path):
 def test_a_range_from_zero_selects_negative_zero_in_parquet(spark, tmp_path):
     pd.DataFrame({"bid": [-0.0, -1.5] * 100}).to_parquet(tmp_path / "bids.parquet")
     frame = spark.read.parquet(str(tmp_path / "bids.parquet"))
-    [graph] = build_graphs(
-        SparkTableQueries(frame), resolve_columns(frame).usable, {}, HierarchyOptions({"bid": "number"})
-    )
+    [graph] = build_graphs(TableQueries(frame), resolve_columns(frame).usable, {}, HierarchyOptions({"bid": "number"}))
     assert frame.where(graph.scale.select_interval(0, 1).where).count() == 100
 
 

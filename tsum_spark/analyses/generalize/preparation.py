@@ -12,9 +12,7 @@ from tsum_spark.dataset.head import FIXED_WIDTH_BYTES
 from tsum_spark.dataset.metric import Metric
 from tsum_spark.dataset.preparation import check_has_rows, confirm_types, open_dataset, profile_dataset
 from tsum_spark.errors import InputError
-from tsum_spark.hierarchy.definition import Hierarchy
 from tsum_spark.hierarchy.graph import Graph
-from tsum_spark.hierarchy.specs import BuiltInSpec
 from tsum_spark.options import format_option
 from tsum_spark.results.base import Count
 from tsum_spark.spark.column_ref import resolve_name
@@ -52,32 +50,15 @@ def prepare_rollup_input(table: TableLike, options: RelationOptions) -> RollupIn
     _check_state_count({column.name: 2 for column in dataset.attributes}, options.max_states)
     weight, head = dataset.metric.weight, dataset.head
     if weight.attribute or not head.is_complete:
-        dataset = profile_dataset(dataset, count_distinct=True)
+        dataset = profile_dataset(dataset, hash_all_columns=True)
     profile = dataset.profile
     check_has_rows(dataset, profile.row_count if profile else head.row_count)
-    if not head.is_complete and _depends_on_inferred_types(dataset):
-        dataset = confirm_types(dataset)
-    dataset = dataset.bind_graphs()
+    dataset = confirm_types(dataset).bind_graphs()
     _check_state_count(_count_levels(dataset.graphs), options.max_states)
     if profile is None:
         return RollupInput(dataset, head.row_count, _bound_size(dataset), IntegerWeight("1L", 1, head.row_count))
-    return RollupInput(
-        dataset, profile.total_weight, estimate_size(dataset, profile), quantize_weight(dataset, profile)
-    )
-
-
-def _depends_on_inferred_types(dataset: Dataset) -> bool:
-    """Return whether any column has automatic or built-in levels, the only ones that use its inferred type."""
-    specs_by_column = [
-        (dataset.columns.find(name).name, Hierarchy.from_spec(hierarchy).specs)
-        for name, hierarchy in (dataset.options.hierarchies or {}).items()
-    ]
-    declared = {name for name, _ in specs_by_column}
-    built_in = {name for name, specs in specs_by_column if any(isinstance(spec, BuiltInSpec) for spec in specs)}
-    return any(
-        column.name in built_in or (dataset.options.auto and column.name not in declared)
-        for column in dataset.attributes
-    )
+    size = estimate_size(dataset, profile)
+    return RollupInput(dataset, profile.total_weight, size, quantize_weight(dataset, profile, size))
 
 
 def _bound_size(dataset: Dataset) -> SizeEstimate:

@@ -9,7 +9,7 @@ from tsum_spark.core.visitors.weight_units import find_quantum
 from tsum_spark.dataset.aggregations.weights import count_smallest_weights
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.head import FIXED_WIDTH_BYTES
-from tsum_spark.dataset.profile import Profile
+from tsum_spark.dataset.profile import Profile, estimate_distinct_counts
 
 _COUNT_BITS = 62
 _MIN_SINGLE_SHARE = 0.01  # the share of rows that count one event; few rows have one byte or one cent
@@ -47,21 +47,21 @@ def estimate_size(dataset: Dataset, profile: Profile) -> SizeEstimate:
     return SizeEstimate(
         row_count=profile.row_count,
         tuple_count=min(profile.distinct_row_count, profile.row_count),
-        distinct_counts=tuple(profile.distinct_counts[name] for name in names),
+        distinct_counts=estimate_distinct_counts(dataset.frame, dataset.attributes),
         widths=tuple(profile.mean_row_bytes * share / sum(shares) + _TEXT_OVERHEAD_BYTES for share in shares),
         level_counts=tuple(len(graph.levels) for graph in dataset.graphs),
     )
 
 
-def quantize_weight(dataset: Dataset, profile: Profile) -> IntegerWeight:
-    weight, observation_count = dataset.metric.weight, _estimate_observation_count(dataset, profile)
+def quantize_weight(dataset: Dataset, profile: Profile, size: SizeEstimate) -> IntegerWeight:
+    weight, observation_count = dataset.metric.weight, _estimate_observation_count(dataset, profile, size)
     if profile.has_integer_weights:
         return IntegerWeight(f"bigint({weight.sql})", 1, observation_count)
     unit = 2.0 ** (math.frexp(profile.max_weight * profile.row_count)[1] - _COUNT_BITS)
     return IntegerWeight(f"greatest(bigint(rint({weight.sql} / {unit!r}D)), 1)", unit, observation_count)
 
 
-def _estimate_observation_count(dataset: Dataset, profile: Profile) -> float:
+def _estimate_observation_count(dataset: Dataset, profile: Profile, size: SizeEstimate) -> float:
     """Count events if the weights are counts of them, in any unit. Otherwise take Kish's effective sample size."""
     if not dataset.metric.weight.attribute:
         return profile.total_weight
@@ -70,13 +70,13 @@ def _estimate_observation_count(dataset: Dataset, profile: Profile) -> float:
     has_single_events = (
         quantum and weights[0] < 1.5 * quantum and row_counts[0] >= _MIN_SINGLE_SHARE * profile.row_count
     )
-    if quantum and (has_single_events or _is_crosstab(profile)):
+    if quantum and (has_single_events or _is_crosstab(size)):
         return round(profile.total_weight / quantum)
     # Rounding drops the digits that vary with the order of the sums.
     return float(f"{profile.total_weight**2 / profile.squared_weight:.4g}")
 
 
-def _is_crosstab(profile: Profile) -> bool:
+def _is_crosstab(size: SizeEstimate) -> bool:
     """Whether the rows are distinct and fill much of all combinations, so that even the smallest count may be large."""
-    is_distinct = profile.distinct_row_count >= _MIN_DISTINCT_SHARE * profile.row_count
-    return is_distinct and profile.row_count >= _MIN_CROSSTAB_FILL * math.prod(profile.distinct_counts.values())
+    is_distinct = size.tuple_count >= _MIN_DISTINCT_SHARE * size.row_count
+    return is_distinct and size.row_count >= _MIN_CROSSTAB_FILL * math.prod(size.distinct_counts)

@@ -16,7 +16,7 @@ from tsum_spark.dataset.caching import cache_sample_candidates
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.preparation import is_small, profile_dataset, sample_datasets
 from tsum_spark.dataset.sample import SamplingOptions
-from tsum_spark.hierarchy.address_scale import SqlAddressScale
+from tsum_spark.hierarchy.address_scale import AddressScale
 from tsum_spark.inference.canonical_forms import find_canonical_type
 
 _DEFAULT_SAMPLING = SamplingOptions(sample_rows=50_000, max_complete_rows=150_000, max_cells=4_000_000)
@@ -78,7 +78,7 @@ def sample_table(
     """
     sampling = _DEFAULT_SAMPLING.override(sample_rows, seed)
     if not is_small(dataset, sampling):
-        dataset = profile_dataset(dataset, count_distinct=False)
+        dataset = profile_dataset(dataset)
     with cache_sample_candidates(dataset, DEFAULT_SAMPLING.override(sample_rows, seed)) as dataset:
         [sampled] = sample_datasets([dataset], _build_expressions, sampling)
         dataset, sample = replace(sampled.dataset, sample_candidates=None), sampled.sample
@@ -99,7 +99,7 @@ def _draw_anomaly_sample(dataset: Dataset, sample_rows: int | None, seed: int) -
     has_exact_counts = sample.is_complete and all(
         find_canonical_type(graph.scale.address_format, values_by_sql[graph.scale.address])
         for graph in dataset.graphs
-        if isinstance(graph.scale, SqlAddressScale) and graph.scale.address_format.is_canonical
+        if isinstance(graph.scale, AddressScale) and graph.scale.address_format.is_canonical
     )
     return replace(sample, is_complete=has_exact_counts)
 

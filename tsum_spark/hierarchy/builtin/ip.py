@@ -5,7 +5,7 @@ import re
 from pyspark.sql import types as T
 
 from tsum_spark.errors import InputError
-from tsum_spark.hierarchy.address_scale import PREFIX_LENGTHS_BY_LEVEL, IntegerAddressScale, SqlAddressScale
+from tsum_spark.hierarchy.address_scale import PREFIX_LENGTHS_BY_LEVEL, AddressScale, IntegerAddressScale
 from tsum_spark.hierarchy.context import BindingContext
 from tsum_spark.hierarchy.graph import Graph
 from tsum_spark.hierarchy.levels import build_chain_edges, build_sql_level
@@ -41,16 +41,16 @@ def build_declared_address_graph(context: BindingContext) -> Graph:
     formats = list(filter(None, map(infer_address_format, texts)))
     warning = f"{column.name!r} does not look like a column of addresses. Other values are grouped as malformed."
     warnings = (warning,) if len(formats) < MIN_MATCH_SHARE * len(texts) else ()
-    return _build_graph(SqlAddressScale(column, combine_address_formats(formats), proxies), warnings)
+    return _build_graph(AddressScale(column, combine_address_formats(formats), proxies), warnings)
 
 
 def _build_automatic_graph(context: BindingContext) -> Graph | None:
     if not isinstance(context.inferred_type, InferredAddress):
         return None
-    return _build_graph(SqlAddressScale(context.column, context.inferred_type, context.options.proxy_networks))
+    return _build_graph(AddressScale(context.column, context.inferred_type, context.options.proxy_networks))
 
 
-def _build_graph(scale: SqlAddressScale, warnings: tuple[str, ...] = ()) -> Graph:
+def _build_graph(scale: AddressScale, warnings: tuple[str, ...] = ()) -> Graph:
     column = scale.column
     # The base level is the client's address, so that a port or a forged entry does not make another value of it.
     levels = (

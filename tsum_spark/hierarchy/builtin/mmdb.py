@@ -3,7 +3,7 @@
 from pathlib import PurePath
 
 from tsum_spark.errors import InputError
-from tsum_spark.hierarchy.address_scale import SqlAddressScale
+from tsum_spark.hierarchy.address_scale import AddressScale
 from tsum_spark.hierarchy.builtin.ip import build_declared_address_graph
 from tsum_spark.hierarchy.context import BindingContext
 from tsum_spark.hierarchy.graph import Graph
@@ -17,7 +17,7 @@ def _build_graphs(context: BindingContext, path: str) -> list[Graph]:
         raise InputError("The 'mmdb' hierarchy needs a database file, as in mmdb:GeoLite2-ASN.mmdb.")
     database = read_network_database(path)
     prefixes = build_declared_address_graph(context)
-    assert isinstance(prefixes.scale, SqlAddressScale)
+    assert isinstance(prefixes.scale, AddressScale)
     return [prefixes, build_database_graph(prefixes.scale, database, path, PurePath(path).name)]
 
 

@@ -36,18 +36,20 @@ _MAX_BIN_INDEX = 10**14
 
 
 @dataclass(frozen=True)
-class SqlNumberScale:
-    """Implements `NumberScale`, and builds the levels on it."""
+class NumberScale:
+    """Numbers, whose DOUBLE value is `double_sql`."""
 
     column: ColumnRef
     double_sql: str
 
     @property
     def number(self) -> str:
+        """SQL for the value as a DOUBLE; null if it is missing, malformed or not finite."""
         # NaN sorts above infinity.
         return f"IF(abs({self.double_sql}) < {to_sql_literal(math.inf)}, {self.double_sql}, NULL)"
 
     def select_interval(self, low: float, high: float, level: str = "interval") -> Predicate:
+        """Select the rows from `low` up to but excluding `high`."""
         low, high = float(low), float(high)
         condition = Condition(self.column.name, disambiguate_level_name(self.column, level), "range", [low, high])
         # Parquet's filters order -0.0 below 0.0, unlike SQL. The addition keeps Spark from pushing the bound down.
@@ -85,7 +87,7 @@ def _build_automatic_graph(context: BindingContext) -> Graph | None:
     has_other_mark = context.options.decimal_mark not in (None, inferred.decimal_mark)
     if has_other_mark and not (inferred.is_mark_certain or inferred.is_integer):
         return None
-    scale = SqlNumberScale(context.column, build_number_sql(context.column, inferred))
+    scale = NumberScale(context.column, build_number_sql(context.column, inferred))
     return _build_graph(scale, _choose_round_widths(inferred.magnitude, inferred.is_integer))
 
 
@@ -93,17 +95,17 @@ def _build_declared_graphs(context: BindingContext, widths: str) -> list[Graph]:
     column, inferred = context.column, context.inferred_type
     if isinstance(column.type, T.StringType) and not isinstance(inferred, InferredNumber):
         inferred = infer_number_format(context.table.sample_strings(column.sql))
-    scale = SqlNumberScale(column, build_number_sql(column, inferred, context.options.decimal_mark))
+    scale = NumberScale(column, build_number_sql(column, inferred, context.options.decimal_mark))
     return [_build_graph(scale, _parse_bin_widths(widths) if widths else _fit_bin_widths(context, scale))]
 
 
-def _build_graph(scale: SqlNumberScale, widths: Sequence[Decimal]) -> Graph:
+def _build_graph(scale: NumberScale, widths: Sequence[Decimal]) -> Graph:
     """Each of `widths` divides the next."""
     levels = tuple(scale.build_bin_level(width, float(widths[0] * _MAX_BIN_INDEX)) for width in widths)
     return Graph(scale.column, levels, build_chain_edges(levels), ("number",), scale=scale)
 
 
-def _fit_bin_widths(context: BindingContext, scale: SqlNumberScale) -> list[Decimal]:
+def _fit_bin_widths(context: BindingContext, scale: NumberScale) -> list[Decimal]:
     quantiles, minimum, maximum, are_integers, non_number = context.table.fetch_aggregates(
         {"x": scale.number, "text": f"string({context.column.sql})"},
         [

@@ -7,7 +7,7 @@ from tsum_spark.hierarchy.context import BindingContext
 from tsum_spark.hierarchy.graph import Graph
 from tsum_spark.hierarchy.levels import build_chain_edges
 from tsum_spark.hierarchy.registry import BuiltInHierarchy, register_hierarchy
-from tsum_spark.hierarchy.time_scale import SqlTimeScale
+from tsum_spark.hierarchy.time_scale import TimeScale
 from tsum_spark.hierarchy.time_sql import build_time_sql, build_time_string_sql
 from tsum_spark.inference.column_types import DateOrder, InferredTime
 from tsum_spark.inference.detection import TIME_TYPES
@@ -79,14 +79,14 @@ def _bind_formats(context: BindingContext, inferred: InferredTime, is_declared: 
         )
         warnings = () if options.date_order in (None, order) else (warning,)
         time_sql = build_time_sql(column, formats, options.timezone)
-        return _build_calendar_graph(SqlTimeScale(column, time_sql, inferred.is_canonical), warnings)
+        return _build_calendar_graph(TimeScale(column, time_sql, inferred.is_canonical), warnings)
 
     hint = f"Pass {format_option('time_format', 'day-first')} or {format_option('time_format', 'month-first')}."
     if is_declared:
         raise InputError(f"The dates in {column.name!r} {ambiguity}. {hint}")
     formats += [apply_date_order(time_format, "month-first") for time_format in unordered_formats]
     time_sql = build_time_sql(column, formats, options.timezone)
-    levels = (SqlTimeScale(column, time_sql).build_hour_of_day_level(),) if time_sql.has_time_of_day else ()
+    levels = (TimeScale(column, time_sql).build_hour_of_day_level(),) if time_sql.has_time_of_day else ()
     warning = f"The dates in {column.name!r} {ambiguity}, so were not used. {hint}"
     return Graph(column, levels, kinds=("time",) if levels else (), warnings=(warning,))
 
@@ -116,7 +116,7 @@ def _scan_date_order(context: BindingContext, formats: list[str]) -> tuple[DateO
     return None, f"are ambiguous: {example!r} and all the others could be day-first or month-first"
 
 
-def _build_calendar_graph(scale: SqlTimeScale, warnings: tuple[str, ...]) -> Graph:
+def _build_calendar_graph(scale: TimeScale, warnings: tuple[str, ...]) -> Graph:
     column, time_sql = scale.column, scale.time_sql
     minute_counts = _MINUTES_BY_LEVEL if time_sql.has_time_of_day else {}
     intraday = {name: scale.build_minute_level(name, count) for name, count in minute_counts.items()}
