@@ -38,7 +38,7 @@ def extrapolate_distinct_count(value_counts: IntArray, sampled_share: float) -> 
     missed = frequencies * (1 - sampled_share) ** counts
     shlosser = once * missed.sum() / (odds * counts @ missed)
     skew = max(1 - 2 * twice**2 / (3 * once * thrice), 0) if thrice else 0  # 0 for Poisson counts
-    return round(len(value_counts) + chao * (shlosser / chao) ** (_MAX_SHLOSSER_WEIGHT * skew))
+    return len(value_counts) + round(float(chao * (shlosser / chao) ** (_MAX_SHLOSSER_WEIGHT * skew)))
 
 
 def find_heavy_buckets(bucket_ids: IntArray, row_counts: FloatArray, bucket_count: int) -> list[int]:

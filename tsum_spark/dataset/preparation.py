@@ -166,8 +166,8 @@ def _infer_types_from_sample(
     # Any sampled value can become a condition, so all of them are searched for secrets.
     for column, index in indexes.items():
         texts, inferred = sample.values[index], types.get(column.name, InferredText())
-        is_text = isinstance(inferred, InferredText) and texts.type in (pa.string(), pa.large_string())
-        if is_text and (secret_names := find_secret_names(texts)):
+        is_text = texts.type in (pa.string(), pa.large_string())
+        if is_text and isinstance(inferred, InferredText) and (secret_names := find_secret_names(texts)):
             types[column.name] = replace(inferred, secret_names=secret_names)
     unsampled = {*dataset.column_names} - {*values}
     return {name: inferred for name, inferred in provisional_types.items() if name in unsampled} | types
