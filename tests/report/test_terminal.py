@@ -3,7 +3,7 @@
 import pytest
 
 from tsum_spark.cli.console import print_view
-from tsum_spark.report.terminal import Layout, fit_to_screen, render_layout
+from tsum_spark.report.terminal import Layout, fit_to_screen, render_lines
 from tsum_spark.report.view import Figure, Grid, Note, PatternCard, Row, Section, View
 
 
@@ -33,7 +33,7 @@ VIEW = View(
 
 @pytest.mark.parametrize("width", [60, 80, 120])
 def test_a_shortened_view_fits_and_keeps_its_finding_and_warnings(width):
-    text = render_layout(VIEW, fit_to_screen(VIEW, Layout(width, is_brief=True), 24))
+    text = "\n".join(map(str, render_lines(VIEW, fit_to_screen(VIEW, Layout(width, is_brief=True), 24))))
     assert len(text.splitlines()) <= 24
     assert max(map(len, text.splitlines())) <= width
     for expected in ("The finding.", "anomaly-3", "3,000", "A warning."):
@@ -44,7 +44,7 @@ def test_a_job_prints_one_screen_unless_verbose(capsys):
     print_view(VIEW, verbose=False, footer="Report: out/report.html")
     lines = capsys.readouterr().out.splitlines()
     assert len(lines) <= 30
-    assert lines[-1] == "Shortened to one screen: --verbose shows all. Report: out/report.html"
+    assert lines[-2:] == ["Shortened to one screen: --verbose shows all.", "Report: out/report.html"]
     print_view(VIEW, verbose=True)
     text = " ".join(capsys.readouterr().out.split())
     assert "host-39" in text

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from tsum_spark.actions.label import LabelCounts
-from tsum_spark.report.formatting import format_condition, format_count, format_share
+from tsum_spark.report.formatting import format_count, format_pattern, format_share
 from tsum_spark.report.view import Figure, Note, PatternCard, Section, View
 from tsum_spark.results.base import Count
 from tsum_spark.results.findings import format_pattern_number
@@ -18,33 +18,26 @@ def build_label_view(result: PatternResult, counts: LabelCounts, warnings: Seque
     sections = [_build_section("Pattern", patterns, counts.patterns, result.rows)]
     if anomalies := get_anomalies(result):
         headline += f" {format_count(total - counts.anomalies.get(None, 0))} match an anomaly."
-        sections.insert(0, _build_section("Anomaly", dict(enumerate(anomalies, 1)), counts.anomalies, result.rows))
+        numbered = {str(number): anomaly for number, anomaly in enumerate(anomalies, 1)}
+        sections.insert(0, _build_section("Anomaly", numbered, counts.anomalies, result.rows))
     notes = [Note(warning, is_warning=True) for warning in warnings]
     return View(job="label", headline=headline, sections=sections, notes=notes)
 
 
 def _build_section(
-    title: str,
-    patterns: Mapping[str, Pattern] | Mapping[int, Pattern],
-    counts: Mapping[str | None, Count],
-    result_rows: Count,
+    title: str, patterns: Mapping[str, Pattern], counts: Mapping[str | None, Count], result_rows: Count
 ) -> Section:
-    def build_figures(row_count: Count, result_row_count: Count) -> list[Figure]:
-        return [
-            Figure("Rows", format_count(row_count)),
-            Figure("Share", format_share(row_count / (sum(counts.values()) or 1))),
+    def build_card(number: str | None, label: str, pattern_id: str | None, result_row_count: Count) -> PatternCard:
+        figures = [
+            Figure("Id", pattern_id or ""),
+            Figure("Rows", format_count(counts.get(pattern_id, 0))),
+            Figure("Share", format_share(counts.get(pattern_id, 0) / (sum(counts.values()) or 1))),
             Figure("Share in the result", format_share(result_row_count / (result_rows or 1))),
         ]
+        return PatternCard(number=number, labels=[label], figures=figures)
 
     cards = [
-        PatternCard(
-            number=number,
-            labels=list(map(format_condition, pattern.conditions)),
-            figures=[Figure("Id", pattern.id), *build_figures(counts.get(pattern.id, 0), pattern.rows)],
-        )
-        for number, pattern in patterns.items()
+        build_card(number, format_pattern(item.conditions), item.id, item.rows) for number, item in patterns.items()
     ]
-    unmatched = build_figures(counts.get(None, 0), result_rows - sum(pattern.rows for pattern in patterns.values()))
-    return Section(
-        title=title, cards=[*cards, PatternCard(number=None, labels=[f"No {title.lower()}"], figures=unmatched)]
-    )
+    rest = build_card(None, f"No {title.lower()}", None, result_rows - sum(item.rows for item in patterns.values()))
+    return Section(title=title, cards=[*cards, rest])

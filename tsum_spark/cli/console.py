@@ -10,18 +10,10 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from tsum_spark import progress
 from tsum_spark.report.formatting import sanitize_text
-from tsum_spark.report.terminal import (
-    MAX_OUTPUT_WIDTH,
-    SCREEN_LINES,
-    Layout,
-    fit_to_screen,
-    make_text,
-    render_layout,
-    render_terminal,
-)
+from tsum_spark.report.terminal import MAX_OUTPUT_WIDTH, SCREEN_LINES, Layout, fit_to_screen, make_text, render_lines
 from tsum_spark.report.view import View
 
-_FOOTER_LINES = 1
+_FOOTER_LINES = 2
 _stderr_console = Console(stderr=True, highlight=False)
 _progress = Progress(
     TextColumn("{task.description}", markup=False),
@@ -38,17 +30,13 @@ _task = _progress.add_task("", total=None)
 def print_view(view: View, verbose: bool, footer: str = "", is_shortened: bool = True) -> None:
     """Print a view to standard output, in color on a terminal. Unless `verbose`, it is shortened to one screen."""
     stop_progress()
-    terminal = Console(highlight=False)
+    terminal = Console(highlight=False, force_jupyter=False)
     width = min(terminal.width, MAX_OUTPUT_WIDTH) if sys.stdout.isatty() else MAX_OUTPUT_WIDTH
-    layout, footers = Layout(width, verbose, is_brief=is_shortened and not verbose), [footer]
-    if layout.is_brief and (shorter := fit_to_screen(view, layout, SCREEN_LINES - _FOOTER_LINES)) != layout:
-        layout, footers = shorter, ["Shortened to one screen: --verbose shows all.", footer]
-    if sys.stdout.isatty():
-        terminal.print(render_terminal(view, layout), width=width)
-    else:
-        print(render_layout(view, layout))
-    if any(footers):
-        terminal.print(make_text(" ".join(filter(None, footers)), "dim"), soft_wrap=True)
+    fullest = Layout(width, verbose, is_brief=is_shortened and not verbose)
+    layout = fit_to_screen(view, fullest, SCREEN_LINES - _FOOTER_LINES) if fullest.is_brief else fullest
+    footers = filter(None, ("Shortened to one screen: --verbose shows all." * (layout != fullest), footer))
+    for line in (*render_lines(view, layout), *(make_text(text, "dim") for text in footers)):
+        terminal.print(line, soft_wrap=True)
 
 
 def print_error(message: str) -> None:

@@ -1,22 +1,20 @@
 """A view as a terminal shows it. Logged values are text here, never markup."""
 
-import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any, Literal
 
-from rich.console import Console, Group, RenderableType
-from rich.styled import Styled
-from rich.table import Column, Table
+from rich.console import Console
 from rich.text import Text
 
 from tsum_spark.report.formatting import MAX_BRIEF_CHARS, sanitize_text, shorten_text
-from tsum_spark.report.view import MAX_BRIEF_CONDITIONS, Grid, Note, PatternCard, Section, View
+from tsum_spark.report.view import MAX_BRIEF_CONDITIONS, Figure, Grid, Note, PatternCard, Section, View
 
 MAX_OUTPUT_WIDTH = 120
 SCREEN_LINES = 30  # Windows Terminal opens at 120 by 30
-_GAP, _NESTED_INDENT, _MIN_TITLE_WIDTH = 3, 6, 20
+_GAP, _MIN_TITLE_WIDTH = 3, 20
+_CONSOLE = Console()  # only to wrap text
 _STATUS_STYLES = {"spike": "bold red", "missing": "bold yellow", "partial": "bold yellow"}
 
 
@@ -35,13 +33,6 @@ class Layout:
     max_minor_rows: int | None = None
 
 
-class _TableRow(NamedTuple):
-    number: str
-    title: Text
-    figures: Sequence[str]
-    body: Sequence[RenderableType]
-
-
 # Each step gives up the least useful of what is left.
 _SHORTENING_STEPS: list[dict[str, Any]] = [
     {"max_minor_cards": 3, "max_minor_rows": 3},
@@ -58,66 +49,82 @@ _SHORTENING_STEPS: list[dict[str, Any]] = [
 def fit_to_screen(view: View, fullest: Layout, max_lines: int) -> Layout:
     """Shorten `fullest` until `view` has at most `max_lines`, or no step is left."""
     for layout in accumulate(_SHORTENING_STEPS, lambda last, step: replace(last, **step), initial=fullest):
-        if len(render_layout(view, layout).splitlines()) <= max_lines:
+        if len(render_lines(view, layout)) <= max_lines:
             break
     return layout
 
 
-def render_terminal(view: View, layout: Layout) -> RenderableType:
-    parts: list[RenderableType] = [make_text(view.headline, _STATUS_STYLES.get(view.status or "", "bold"))]
-    parts += [make_text(sentence) for sentence in view.lead]
-    for section in view.sections:
-        if rendered := list(_render_section(section, layout)):
-            parts += ["", *rendered]
-    notes = _render_notes([note for note in view.notes if layout.has_notes or note.is_warning], layout)
-    return Group(*parts, *([""] if notes and view.sections else []), *notes)
-
-
 def render_plain_text(view: View, verbose: bool = False) -> str:
-    return render_layout(view, Layout(is_verbose=verbose))
+    return "\n".join(line.plain for line in render_lines(view, Layout(is_verbose=verbose)))
 
 
-def render_layout(view: View, layout: Layout) -> str:
-    """Render without colour, and without the spaces that pad a line."""
-    output = io.StringIO()
-    Console(file=output, width=layout.width, color_system=None, force_jupyter=False).print(
-        render_terminal(view, layout)
-    )
-    return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
+def render_lines(view: View, layout: Layout) -> list[Text]:
+    lines = _wrap(view.headline, layout.width, _STATUS_STYLES.get(view.status or "", "bold"))
+    lines += [line for sentence in view.lead for line in _wrap(sentence, layout.width)]
+    notes = _render_notes([note for note in view.notes if layout.has_notes or note.is_warning], layout)
+    for block in filter(None, [*(_render_section(section, layout) for section in view.sections), notes]):
+        lines += [Text(), *block]
+    for line in lines:
+        line.rstrip()
+    return lines
 
 
-def make_text(content: str, style: str = "", is_clipped: bool = False) -> Text:
-    return Text(sanitize_text(content), style, no_wrap=is_clipped or None, overflow="ellipsis" if is_clipped else None)
+def make_text(content: str, style: str = "") -> Text:
+    return Text(sanitize_text(content), style)
 
 
-def _render_section(section: Section, layout: Layout) -> Iterator[RenderableType]:
+def _wrap(content: str, width: int, style: str = "", is_clipped: bool = False) -> list[Text]:
+    overflow: Literal["ellipsis", "fold"] = "ellipsis" if is_clipped else "fold"
+    return list(make_text(content, style).wrap(_CONSOLE, width, overflow=overflow, no_wrap=is_clipped))
+
+
+def _render_section(section: Section, layout: Layout) -> list[Text]:
     cards = section.cards[: layout.max_minor_cards if section.is_minor else layout.max_cards]
-    grids = list(filter(None, (_render_grid(grid, layout, section.is_minor) for grid in section.grids)))
-    if section.is_minor and not (cards or grids):
-        return
-    notes = _render_notes(section.notes, layout)
+    max_rows = layout.max_minor_rows if section.is_minor else layout.max_cards
+    lines = [line for grid in section.grids for line in _render_grid(grid, layout, max_rows)]
     if cards:
-        yield _render_cards(section, cards, layout)
-    elif (grids or notes) and section.title not in (grid.headings[0] for grid in section.grids):
-        yield make_text(section.title, "bold")
-    yield from grids
-    yield from notes
+        counts = (sum(bool(card.number) for card in group) for group in (cards, section.cards))
+        lines = [*_render_table(_add_shown_count(section.title, *counts), cards, layout), *lines]
+    if lines or not section.is_minor:
+        lines += _render_notes(section.notes, layout)
+    has_title = cards or section.title in (grid.headings[0] for grid in section.grids)
+    return lines if has_title or not lines else [*_wrap(section.title, layout.width, "bold"), *lines]
 
 
-def _render_cards(section: Section, cards: Sequence[PatternCard], layout: Layout) -> RenderableType:
-    figures = [dict([*card.figures, *(() if layout.is_brief else card.minor_figures)]) for card in cards]
-    labels = list(dict.fromkeys(label for card_figures in figures for label in card_figures))
-    shown_count, total_count = (sum(bool(card.number) for card in group) for group in (cards, section.cards))
-    rows = [
-        _TableRow(
-            str(card.number or ""),
-            make_text(_format_card_title(card, layout), "bold" if card.is_emphasized else ""),
-            [figures[index].get(label, "") for label in labels],
-            list(_render_card_body(card, index, layout)),
+def _render_grid(grid: Grid, layout: Layout, max_rows: int | None) -> list[Text]:
+    cards = [
+        PatternCard(
+            number=None,
+            labels=row.cells[:1],
+            figures=list(map(Figure, grid.headings[1:], row.cells[1:])),
+            remarks=[f"  {row.remark}"] if row.remark else [],
         )
-        for index, card in enumerate(cards)
+        for row in grid.rows[: None if layout.is_verbose else grid.max_terminal_rows][:max_rows]
     ]
-    return _render_table("#", [_add_shown_count(section.title, shown_count, total_count), *labels], rows, layout.width)
+    title = _add_shown_count(grid.headings[0], len(cards), len(grid.rows))
+    return list(_render_table(title, cards, replace(layout, is_brief=False))) if cards else []
+
+
+def _render_table(title: str, cards: Sequence[PatternCard], layout: Layout) -> Iterator[Text]:
+    """A card's remarks span all columns, which a table of the rich library cannot do."""
+    figures = [dict([*card.figures, *(() if layout.is_brief else card.minor_figures)]) for card in cards]
+    headings = list(dict.fromkeys(heading for row in figures for heading in row))
+    cells = [headings, *([row.get(heading, "") for heading in headings] for row in figures)]
+    cell_widths = [_GAP + max(map(len, column)) for column in zip(*cells, strict=True)]
+    titles = [title, *(_format_card_title(card, layout) for card in cards)]
+    indent = max((len(str(card.number)) + _GAP for card in cards if card.number), default=0)
+    title_width = min(max(map(len, titles)), max(layout.width - indent - sum(cell_widths), _MIN_TITLE_WIDTH))
+    header = PatternCard(number="#" if indent else None, labels=(), figures=(), is_emphasized=True)
+    for index, card in enumerate([header, *cards]):
+        first, *others = _wrap(titles[index], title_width, "bold" if card.is_emphasized else "")
+        first.align("left", title_width)
+        row = make_text("".join(map(str.rjust, cells[index], cell_widths)), "" if index else "bold")
+        yield Text.assemble(str(card.number or "").ljust(indent), first, row)
+        has_remarks = layout.max_cards_with_remarks is None or index <= layout.max_cards_with_remarks
+        body = _render_card_body(card, has_remarks, replace(layout, width=layout.width - indent))
+        yield from (Text.assemble(" " * indent, line) for line in (*others, *body))
+        if indent and not index:
+            yield Text("─" * (indent + title_width + sum(cell_widths)), "dim")
 
 
 def _format_card_title(card: PatternCard, layout: Layout) -> str:
@@ -126,60 +133,15 @@ def _format_card_title(card: PatternCard, layout: Layout) -> str:
         labels = [shorten_text(label, MAX_BRIEF_CHARS) for label in labels[:MAX_BRIEF_CONDITIONS]]
         labels += [f"and {len(card.labels) - len(labels)} more"] * (len(card.labels) > len(labels))
     badges = f" ({'; '.join(badge.text for badge in card.badges)})" if card.badges else ""
-    return ", ".join(filter(None, [*labels, card.when])) + badges
+    return sanitize_text(", ".join(filter(None, [*labels, card.when])) + badges)
 
 
-def _render_card_body(card: PatternCard, index: int, layout: Layout) -> Iterator[RenderableType]:
-    if card.remarks and (layout.max_cards_with_remarks is None or index < layout.max_cards_with_remarks):
-        remarks = ["; ".join(card.remarks)] if layout.is_clipped else card.remarks
-        yield from (make_text(remark, "dim", layout.is_clipped) for remark in remarks)
-    yield from (make_text(detail, "dim") for detail in card.details if layout.is_verbose)
-    nested_layout = replace(layout, width=layout.width - _NESTED_INDENT)
-    if card.breakdown and (table := _render_grid(card.breakdown, nested_layout, is_minor=False)):
-        yield table
-
-
-def _render_grid(grid: Grid, layout: Layout, is_minor: bool) -> RenderableType | None:
-    limits = (
-        (None if layout.is_verbose else grid.max_terminal_rows),
-        layout.max_minor_rows if is_minor else layout.max_cards,
-    )
-    rows = [
-        _TableRow(
-            "",
-            make_text(row.cells[0], "", layout.is_clipped),
-            row.cells[1:],
-            [make_text(f"  {row.remark}", "dim", layout.is_clipped)] if row.remark else [],
-        )
-        for row in grid.rows[: limits[0]][: limits[1]]
-    ]
-    headings = [_add_shown_count(grid.headings[0], len(rows), len(grid.rows)), *grid.headings[1:]]
-    return _render_table("", headings, rows, layout.width) if rows else None
-
-
-def _render_table(number_heading: str, headings: Sequence[str], rows: Sequence[_TableRow], width: int) -> Group:
-    """Each row is a table of its own with the same column widths, so that its body can span all columns."""
-    rows = [_TableRow(number_heading, make_text(headings[0]), headings[1:], []), *rows]
-    number_width = max(len(row.number) for row in rows)
-    indent = number_width and number_width + _GAP
-    figures = [list(map(make_text, row.figures)) for row in rows]
-    figure_widths = [_GAP + max(cell.cell_len for cell in column) for column in zip(*figures, strict=True)]
-    title_width = min(
-        max(row.title.cell_len for row in rows), max(width - indent - sum(figure_widths), _MIN_TITLE_WIDTH)
-    )
-    parts: list[RenderableType] = []
-    for row, cells in zip(rows, figures, strict=True):
-        line = Table.grid(
-            Column(width=title_width, overflow="fold"),
-            *(Column(width=cell_width, justify="right", overflow="fold") for cell_width in figure_widths),
-        )
-        line.add_row(row.title, *cells)
-        numbered = Table.grid(Column(width=indent), Column(width=width - indent))
-        numbered.add_row(row.number, Group(line, *row.body), style=None if parts else "bold")
-        parts.append(numbered if indent else Styled(Group(line, *row.body), "" if parts else "bold"))
-    if number_heading:
-        parts.insert(1, make_text("─" * min(indent + title_width + sum(figure_widths), width), "dim"))
-    return Group(*parts)
+def _render_card_body(card: PatternCard, has_remarks: bool, layout: Layout) -> Iterator[Text]:
+    remarks = ["; ".join(card.remarks)] if layout.is_clipped and card.remarks else card.remarks
+    for text in (*(remarks if has_remarks else ()), *(card.details if layout.is_verbose else ())):
+        yield from _wrap(text, layout.width, "dim", layout.is_clipped)
+    if card.breakdown:
+        yield from _render_grid(card.breakdown, layout, layout.max_cards)
 
 
 def _add_shown_count(heading: str, shown_count: int, total_count: int) -> str:
@@ -187,5 +149,5 @@ def _add_shown_count(heading: str, shown_count: int, total_count: int) -> str:
 
 
 def _render_notes(notes: Sequence[Note], layout: Layout) -> list[Text]:
-    shown_notes = (note for note in notes if layout.is_verbose or not note.is_detail)
-    return [make_text(note.text, "yellow" if note.is_warning else "dim") for note in shown_notes]
+    shown = (note for note in notes if layout.is_verbose or not note.is_detail)
+    return [line for note in shown for line in _wrap(note.text, layout.width, "yellow" if note.is_warning else "dim")]

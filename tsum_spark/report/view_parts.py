@@ -124,6 +124,12 @@ def build_pattern_card(
     )
 
 
+def build_grid(rows: Sequence[Mapping[str, str]], max_terminal_rows: int) -> Grid:
+    """Each row maps headings to its cells, and may lack some."""
+    headings = list(dict.fromkeys(heading for row in rows for heading in row))
+    return Grid(headings, [Row([row.get(heading, "") for heading in headings]) for row in rows], max_terminal_rows)
+
+
 def build_cost_sections(result: PatternResult) -> list[Section]:
     if not (result.evidence and (column := result.evidence.cost_by)):
         return []

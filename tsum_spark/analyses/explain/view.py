@@ -27,9 +27,10 @@ from tsum_spark.report.formatting import (
     format_ratio,
     format_share,
 )
-from tsum_spark.report.view import Figure, Grid, Note, PatternCard, Row, Section, View
+from tsum_spark.report.view import Figure, Note, PatternCard, Section, View
 from tsum_spark.report.view_parts import (
     build_cost_sections,
+    build_grid,
     build_overall_charts,
     build_overall_figures,
     build_pattern_card,
@@ -125,15 +126,9 @@ def _build_cause_sections(result: Explanation) -> list[Section]:
 
 def _build_mover_sections(result: Explanation) -> list[Section]:
     """Without a material cause, the movers are all that says where the change went."""
-    if not result.movers:
-        return []
-    title = "Values that moved most"
-    cells = [_build_mover_cells(mover, result) for mover in result.movers]
-    rows = [
-        Row([format_condition(mover.condition), *row.values()]) for mover, row in zip(result.movers, cells, strict=True)
-    ]
-    is_minor = any(cause.material for cause in result.patterns)
-    return [Section(title=title, grids=[Grid([title, *cells[0]], rows, _MAX_TERMINAL_MOVERS)], is_minor=is_minor)]
+    title, is_minor = "Values that moved most", any(cause.material for cause in result.patterns)
+    rows = [{title: format_condition(mover.condition)} | _build_mover_cells(mover, result) for mover in result.movers]
+    return [Section(title=title, grids=[build_grid(rows, _MAX_TERMINAL_MOVERS)], is_minor=is_minor)] if rows else []
 
 
 def _build_mover_cells(mover: Mover, result: Explanation) -> dict[str, str]:
@@ -146,7 +141,7 @@ def _build_mover_cells(mover: Mover, result: Explanation) -> dict[str, str]:
         "Share": f"{format_share(mover.baseline_share)} → {format_share(mover.share)}",
         "Contribution": metric_format.format_change(mover.contribution),
     }
-    if any(other.cost is not None for other in result.movers):
+    if mover.cost is not None:
         costs = None if mover.baseline_cost is None else mover.baseline_cost / length, mover.cost
         cells["Cost"] = " → ".join("unknown" if cost is None else f"{cost:,.2f}" for cost in costs)
     return cells

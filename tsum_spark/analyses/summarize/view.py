@@ -16,9 +16,10 @@ from tsum_spark.report.formatting import (
     format_value,
 )
 from tsum_spark.report.user_agents import find_user_agent_name
-from tsum_spark.report.view import MAX_BRIEF_CONDITIONS, Badge, Figure, Grid, Note, PatternCard, Row, Section, View
+from tsum_spark.report.view import MAX_BRIEF_CONDITIONS, Badge, Figure, Note, PatternCard, Section, View
 from tsum_spark.report.view_parts import (
     build_cost_sections,
+    build_grid,
     build_overall_charts,
     build_overall_figures,
     build_pattern_card,
@@ -41,6 +42,7 @@ _MAX_PRINTED_LIFT = 1_000_000
 
 def build_summary_view(summary: Summary) -> View:
     totals = ", ".join(f"{strategy.name} {format_count(strategy.total_bits)}" for strategy in summary.strategies)
+    saved_share = max(1 - summary.bits.total / summary.bits.raw, 0) if summary.bits.raw else 0
     facts = {index + 1: _get_anomaly_facts(summary, index) for index in range(len(summary.anomalies))}
     return View(
         job="summarize",
@@ -64,7 +66,7 @@ def build_summary_view(summary: Summary) -> View:
             *(Note(text, is_detail=True) for text in _describe_structure(summary)),
             Note(
                 f"Total bits: raw {format_count(summary.bits.raw)}, {totals}. Shown: {summary.strategy}, which saves "
-                f"{format_share(_compute_saved_share(summary))}.",
+                f"{format_share(saved_share)}.",
                 is_detail=True,
             ),
             *build_result_notes(summary),
@@ -93,10 +95,6 @@ def _get_anomaly_facts(summary: Summary, index: int) -> GroupEvidence:
 
 def _format_anomaly_share(summary: Summary) -> str:
     return format_share(sum(anomaly.rows for anomaly in summary.anomalies) / summary.rows)
-
-
-def _compute_saved_share(summary: Summary) -> float:
-    return max(1 - summary.bits.total / summary.bits.raw, 0) if summary.bits.raw else 0
 
 
 def _build_lead(summary: Summary) -> Iterator[str]:
@@ -183,21 +181,16 @@ def _build_source_sections(summary: Summary) -> list[Section]:
         return ", ".join(filter(None, (format_addresses([source.value]) or format_value(source.value), agent)))
 
     sources, title = summary.top_sources, "Largest visitors"
-    shares: dict[str, list[float | None]] = {
-        "Share": [source.rows / summary.rows for source in sources],
-        "Errors": [source.error_share for source in sources],
-        "Converted": [source.conversion_share for source in sources],
-    }
-    cells = {
-        title: list(map(format_source, sources)),
-        summary.weight or "Rows": [format_count(source.rows) for source in sources],
-    } | {
-        heading: ["" if share is None else format_share(share) for share in column]
-        for heading, column in shares.items()
-        if any(share is not None for share in column)
-    }
-    grid = Grid(list(cells), list(map(Row, zip(*cells.values(), strict=True))), _MAX_TERMINAL_SOURCES)
-    return [Section(title=title, grids=[grid], is_minor=True)] if sources else []
+    rows = [
+        {title: format_source(source), summary.weight or "Rows": format_count(source.rows)}
+        | {
+            heading: format_share(share)
+            for heading, share in (("Errors", source.error_share), ("Converted", source.conversion_share))
+            if share is not None
+        }
+        for source in sources
+    ]
+    return [Section(title=title, grids=[build_grid(rows, _MAX_TERMINAL_SOURCES)], is_minor=True)] if sources else []
 
 
 def _build_pattern_sections(summary: Summary) -> list[Section]:
