@@ -118,3 +118,26 @@ def test_a_flood_without_events_is_described_by_its_own_rows(rng, baseline_visit
     )
     bots = generate_visits(rng, visitor_count=4000).assign(publisher=1, country=7, numerator=0.0)
     assert find_patterns(pd.concat([window, bots]), baseline) == [{"country": [7], "publisher": [1]}]
+
+
+def test_a_loss_of_traffic_among_three_values_is_a_cause(rng):
+    window, baseline = (generate_visits(rng, {"device == 0": 3}) for _ in range(2))
+    window = window[(window["device"] != 0) | (window["visitor"] % 3 == 0)]
+    assert find_patterns(window, baseline) == [{"device": [0]}]
+
+
+@pytest.mark.parametrize("prepare", [pd.DataFrame.copy, aggregate])
+def test_an_interaction_that_both_sides_have_is_no_cause(rng, prepare):
+    lifts = {"device == 1 and country == 0": 10, "device == 0 and publisher == 0": 0.1}
+    assert find_patterns(*(prepare(generate_visits(rng, lifts, 20_000)) for _ in range(2))) == []
+
+
+@pytest.mark.parametrize("has_amounts", [False, True])
+def test_three_rows_a_side_are_no_cause(rng, has_amounts):
+    def generate_rows():
+        numerators = rng.integers(0, 2, 3) * (rng.lognormal(3, 2, 3).round(2) if has_amounts else 1)
+        return pd.DataFrame(
+            {"visitor": rng.integers(0, 3, 3), "os": [0, 1, 2], "numerator": numerators, "denominator": 1}
+        )
+
+    assert [patterns for _ in range(60) if (patterns := find_patterns(generate_rows(), generate_rows()))] == []

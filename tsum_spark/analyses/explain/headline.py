@@ -2,14 +2,15 @@
 
 from tsum_spark.analyses.explain.metric_format import MetricFormat
 from tsum_spark.options import format_option
+from tsum_spark.report.findings import format_finding
 from tsum_spark.report.formatting import (
-    format_condition,
+    format_brief_condition,
     format_count_with_noun,
-    format_estimate,
     format_pattern,
     format_ratio,
     format_share,
 )
+from tsum_spark.report.view_parts import get_pattern_facts
 from tsum_spark.results.explanation import DEFAULT_MATERIALITY, Cause, Contribution, Explanation
 
 OPPOSITE_VERBS = {"up": "fell", "down": "rose"}
@@ -41,7 +42,7 @@ def format_headline(result: Explanation) -> str:
         return opposite
     is_ratio = result.metric.kind == "ratio"
     if material:
-        others = f"; {format_count_with_noun(len(material) - 1, 'more material cause')} below" if material[1:] else ""
+        others = f"; {format_count_with_noun(len(material) - 1, 'more material cause')}" if material[1:] else ""
         return f"{(_format_ratio_cause if is_ratio else _format_cause)(material[0], result)}{others}."
     if result.patterns:
         verdict = "No material cause"
@@ -110,27 +111,8 @@ def format_denominator_shares(cause: Cause, result: Explanation) -> tuple[str, s
 
 
 def _format_cause(cause: Cause, result: Explanation) -> str:
-    unit = f"in {result.weight}" if result.weight else "rows"
-    change = f"{format_estimate(abs(cause.excess))} {'more' if cause.excess > 0 else 'fewer'} {unit} than expected"
-    details = ", ".join(filter(None, (_format_lift(cause), _format_size(cause, result))))
-    replaced = f", perhaps in place of {cause.may_replace}" if cause.may_replace else ""
-    return f"{format_pattern(cause.conditions)} has {change} ({details}){replaced}"
-
-
-def _format_lift(cause: Cause) -> str:
-    if not cause.baseline_rows:
-        return "absent from the baseline"
-    return f"{format_ratio(cause.lift)} the usual" if min(cause.rows, cause.baseline_rows) >= 0 else ""
-
-
-def _format_size(cause: Cause, result: Explanation) -> str:
-    """The rows that a drop lacks are not in the window, so they are a share of the rows that were expected."""
-    total, name = (
-        (result.rows, "window") if cause.excess > 0 else (result.growth * result.baseline_rows, "expected total")
-    )
-    if total <= 0:
-        return f"a contribution of {MetricFormat(result).format_change(cause.contribution)}"
-    return f"{format_share(abs(cause.excess) / total)} of the {name}"
+    finding = format_finding(result, cause, get_pattern_facts(result.evidence, result.patterns.index(cause)))
+    return finding + (f", perhaps in place of {cause.may_replace}" if cause.may_replace else "")
 
 
 def _format_largest_move(result: Explanation) -> str:
@@ -143,11 +125,11 @@ def _format_largest_move(result: Explanation) -> str:
             change = _format_effects(mover, shares, result)
         else:
             change = f"it went from {shares[0]} to {shares[1]} of {result.weight or 'the rows'}"
-        return f"{format_condition(mover.condition)} moved most, as {change}"
+        return f"{format_brief_condition(mover.condition)} moved most, as {change}"
     if result.patterns:
         largest = max(result.patterns, key=lambda cause: abs(cause.excess))
-        size = MetricFormat(result).format_change(largest.contribution) if is_ratio else _format_size(largest, result)
-        return f"the largest change, {format_pattern(largest.conditions)}, is {size}"
+        size = MetricFormat(result).format_change(largest.contribution)
+        return f"the largest change, {format_pattern(largest.conditions)}, contributes {size}"
     if result.opposite or not result.movers:
         return ""
     if is_ratio:

@@ -16,9 +16,6 @@ class RatioSums(NamedTuple):
     def rate(self) -> float | None:
         return self.numerator / self.denominator if self.denominator else None
 
-    def subtract(self, part: "RatioSums") -> "RatioSums":
-        return RatioSums(self.numerator - part.numerator, self.denominator - part.denominator)
-
 
 @dataclass(frozen=True)
 class RatioAmounts:
@@ -32,7 +29,7 @@ class RatioAmounts:
             sum_by_code(cell_index_by_row, self.numerators), sum_by_code(cell_index_by_row, self.denominators)
         )
 
-    def sum_cells(self, selection: BoolArray | IntArray) -> RatioSums:
+    def sum_cells(self, selection: BoolArray | slice) -> RatioSums:
         return RatioSums(float(self.numerators[selection].sum()), float(self.denominators[selection].sum()))
 
     def select_sign(self, sign: int) -> "RatioAmounts":

@@ -29,9 +29,6 @@ class RatioChange(NamedTuple):
         """The larger magnitude of the two rates."""
         return max(abs(side.rate or 0) for side in self)
 
-    def subtract(self, part: "RatioChange") -> "RatioChange":
-        return RatioChange(self.window.subtract(part.window), self.baseline.subtract(part.baseline))
-
 
 def compute_deviation(group: RatioChange, total: RatioChange, is_ratio: bool) -> float:
     """Return how far the group's part of the total's rate is from proportional growth. It also takes arrays of sums.

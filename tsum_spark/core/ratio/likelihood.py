@@ -6,10 +6,10 @@ import numpy as np
 
 from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code
 
-# The gamma shape of a cell's own factor: a standard deviation of 0.2.
+# The gamma shape of a cell's own factor: a standard deviation of 0.2. On RobustSpot, 10 does as well and 60 worse.
 _CELL_SHAPE = 25.0
-_NEWTON_ITERATIONS = 6
-_MIN_LIFT = 1e-6
+_NEWTON_ITERATIONS = 6  # a budget of work: the lift need not be exact, as the gain is flat at its maximum
+_MIN_LIFT = 1e-6  # keeps the logarithm finite
 
 
 def classify_sizes(expected: FloatArray) -> IntArray:

@@ -13,7 +13,10 @@ from tsum_spark.core.search.fitting import PatternScorer
 from tsum_spark.core.search.table import AxisTable
 from tsum_spark.core.search.terms import find_best_terms
 
+# Of the strongest value's: a member is nearer to it than to no change. A milder change is a cause of its own.
 _MIN_MEMBER_LOG_LIFT_SHARE = 0.5
+# Of the expected numerator. A longer list only leaves out the values that happened to move less: without this limit,
+# F1 on half of RobustSpot's incidents falls from 0.69 to 0.57.
 _MAX_SET_SHARE = 0.4
 
 

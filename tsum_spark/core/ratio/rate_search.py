@@ -16,9 +16,9 @@ from tsum_spark.core.search.fitting import fit_pattern, generate_parts
 
 _MAX_FAILED_FITS = 4  # a budget of work: seeds come strongest first, so the next would most likely fail too
 _MIN_SEED_SCORE_BITS = -6.0  # fitting can recover about the description of one term
-_MIN_PART_SHARE = 0.1  # of the denominator: a part whose lift is more than noise
-_MIN_PART_EXPECTED_SHARE = 0.01
-_MIN_MINORITY_GAIN_SHARE = 0.9  # of the gain of all rows: the same share of the excess as a trait has, or more
+# A part whose lift is more than noise has these shares of the denominator and of the expected numerator.
+_MIN_PART_SHARE, _MIN_PART_EXPECTED_SHARE = 0.1, 0.01
+_MIN_MINORITY_GAIN_SHARE = 0.9  # of the gain of all rows: a fall to no events at all needs less than 1
 _EXACT_REFERENCE_EVENTS = 1e9  # any number so large that the reference has no sampling error
 
 
@@ -47,7 +47,7 @@ def _find_seeds(table: RateTable) -> tuple[RateTable, list[Subgroup]]:
 
     Rates are presumed unchanged, unless a change in all of the cells explains more than any seed does.
     """
-    if not min(table.residue.totals):
+    if not table.residue.totals.baseline:
         return table, []
     table = replace(table, common_lift=1.0, overdispersion=1.0)  # its estimate may include the effect of a cause
     everything, axes = table.select_group(()), range(len(table.all_cells.axes))

@@ -58,7 +58,9 @@ class RateTable:
 
     def remove_pattern(self, pattern: Conjunction) -> "RateTable":
         unexplained = self.unexplained & ~self.all_cells.match_pattern(pattern, self.unexplained)
-        return replace(self, residue=remove_pattern(self.residue, pattern), unexplained=unexplained)
+        is_matched = self.residue.cells.match_pattern(pattern, self.residue.unexplained)
+        residue = replace(self.residue, unexplained=self.residue.unexplained & ~is_matched)
+        return replace(self, residue=residue, unexplained=unexplained)
 
     def estimate_noise(self, excluded_rows: IntArray) -> "RateTable":
         """Measure chance and drift in the unexplained cells outside `excluded_rows`, where a cause is suspected."""
@@ -97,10 +99,4 @@ def build_rate_table(
         np.ones(len(cells), bool),
         np.array([*baseline[:2], (baseline.observed + baseline.expected) * baseline.event_sizes]),
         has_visitors,
-    )
-
-
-def remove_pattern(residue: Residue, pattern: Conjunction) -> Residue:
-    return replace(
-        residue, unexplained=residue.unexplained & ~residue.cells.match_pattern(pattern, residue.unexplained)
     )

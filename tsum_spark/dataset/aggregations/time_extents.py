@@ -42,11 +42,6 @@ def measure_time_extents(dataset: Dataset, scales: Mapping[str, TimeScale]) -> d
     }
 
 
-def count_distinct_hours(dataset: Dataset, time_column: str) -> int:
-    seconds = dataset.get_time_scale(time_column).seconds
-    return int(collect_arrow(select_sql(dataset.frame, f"count(DISTINCT {seconds} DIV 3600)"))[0][0].as_py())
-
-
 def measure_partition_extents(
     dataset: Dataset, time_column: str, keys: Sequence[str]
 ) -> list[tuple[dict[str, str | None], datetime, datetime]]:
