@@ -169,7 +169,7 @@ def test_the_job_takes_a_ratio_and_reports_its_waterfall(spark, rate_rise, tmp_p
     assert main(["explain", *inputs, "--numerator", "installed", "--out", str(tmp_path / "out")]) == 0
     stored = json.loads((tmp_path / "out" / "result.json").read_text())
     assert stored["metric"]["change"] == result.metric.change
-    assert (tmp_path / "out" / "report.html").read_text().count('<td class="track">') == 4
+    assert (tmp_path / "out" / "report.html").read_text().count('class="track"') == 4
     overall, publisher = stored["ratio_timelines"]
     installs = window[window["installed"]]
     assert (sum(overall["numerators"]), sum(overall["denominators"])) == (len(installs), len(window))

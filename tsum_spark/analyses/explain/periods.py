@@ -9,12 +9,12 @@ from tsum_spark.hierarchy.scales import TimeScale
 def count_baseline_periods(
     window: Dataset, features: list[Feature], pool: PooledSample, time_column: str | None = None
 ) -> float | None:
-    """Count the baseline's distinct times, in a column in which all of the window's rows have the same time."""
+    """Return the baseline's number of distinct times for each of the window's, in the first time column with both."""
     time_sql = {graph.scale.seconds for graph in window.graphs if isinstance(graph.scale, TimeScale)}
     for index, feature in enumerate(features):
         if feature.sql[0] not in time_sql or time_column not in (None, feature.column):
             continue
         window_count, baseline_count = (len(stratum.sample.values[index].drop_null()) for stratum in pool.strata[:2])
-        if window_count == 1 and baseline_count:
-            return float(baseline_count)
+        if window_count and baseline_count:
+            return baseline_count / window_count
     return None

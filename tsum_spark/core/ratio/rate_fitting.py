@@ -13,11 +13,12 @@ from tsum_spark.core.search.fitting import PatternScorer
 from tsum_spark.core.search.table import AxisTable
 from tsum_spark.core.search.terms import find_best_terms
 
-# Of the strongest value's: a member is nearer to it than to no change. A milder change is a cause of its own.
-_MIN_MEMBER_LOG_LIFT_SHARE = 0.5
-# Of the expected numerator. A longer list only leaves out the values that happened to move less: without this limit,
-# F1 on half of RobustSpot's incidents falls from 0.69 to 0.57.
-_MAX_SET_SHARE = 0.4
+# Against the strongest value, a set's member has nearly the same log lift, or half of it and a quarter of its excess.
+# Any other is a cause of its own. Chosen on RobustSpot, where the lift alone gives F1 0.73 and this 0.76.
+_SAME_LOG_LIFT_SHARE, _MIN_LOG_LIFT_SHARE, _MIN_EXCESS_SHARE = 0.85, 0.5, 0.25
+_MAX_SET_SHARE = 0.9  # of the denominator; a longer list is all traffic
+# Beside other terms, a longer list only leaves out the values that moved less. As in the count search.
+_MAX_NESTED_SET_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class RateScorer(PatternScorer[Subgroup]):
         return gain - self.axis_table.compute_description_bits(group.pattern)
 
     def compute_term_benefit(self, context: Subgroup, part: Subgroup) -> float:
+        if any(self._is_broad_set(term, _MAX_NESTED_SET_SHARE) for term in part.pattern if term not in context.pattern):
+            return -np.inf
         return self.compute_score(part, context, context) - self.compute_score(context, context, context)
 
     def propose_terms(self, axis: int, context: Subgroup, focus: Subgroup) -> list[Term]:
@@ -46,15 +49,18 @@ class RateScorer(PatternScorer[Subgroup]):
         contrast = self.table.residue.build_contrast(reference)
         codes, observed, expected = contrast.sum_by_axis(axis, context.rows)
         log_lifts = np.log((observed + reference.unit / 2) / (expected * reference.rate + reference.unit / 2))
+        excesses = reference.compute_excess(observed, expected)
 
         def is_member(leader_code: int, code: int) -> bool:
-            leader_lift, lift = self.sign * log_lifts[codes.searchsorted([leader_code, code])]
-            return bool(lift >= _MIN_MEMBER_LOG_LIFT_SHARE * leader_lift)
-
-        def is_broad_set(term: Term) -> bool:
-            is_set = isinstance(term, ValueTerm) and len(term.codes) > 1
-            return is_set and expected @ term.match_codes(codes) > _MAX_SET_SHARE * expected.sum()
+            pair = codes.searchsorted([leader_code, code])
+            (leader_lift, lift), (leader_excess, excess) = self.sign * log_lifts[pair], excesses[pair]
+            is_large = excess >= _MIN_EXCESS_SHARE * leader_excess
+            return bool(lift >= (_MIN_LOG_LIFT_SHARE if is_large else _SAME_LOG_LIFT_SHARE) * leader_lift)
 
         rows = context.rows if isinstance(self.axis_table.axes[axis], ValueAxis) else focus.rows
         terms = find_best_terms(contrast, axis, context.rows, rows, is_member)
-        return [term for term in terms if not is_broad_set(term)]
+        return [term for term in terms if not self._is_broad_set(term, _MAX_SET_SHARE)]
+
+    def _is_broad_set(self, term: Term, max_share: float) -> bool:
+        is_set = isinstance(term, ValueTerm) and len(term.codes) > 1
+        return is_set and self.axis_table.compute_term_share(term) > max_share

@@ -18,6 +18,8 @@ _MAX_FAILED_FITS = 4  # a budget of work: seeds come strongest first, so the nex
 _MIN_SEED_SCORE_BITS = -6.0  # fitting can recover about the description of one term
 # A part whose lift is more than noise has these shares of the denominator and of the expected numerator.
 _MIN_PART_SHARE, _MIN_PART_EXPECTED_SHARE = 0.1, 0.01
+# A mild lift may be the drift of a column with too few values to measure it. Generated quiet traffic reaches 1.3.
+_MAX_MILD_LIFT, _MILD_LIFT_MARGIN_BITS = 1.5, 5.0
 _MIN_MINORITY_GAIN_SHARE = 0.9  # of the gain of all rows: a fall to no events at all needs less than 1
 _EXACT_REFERENCE_EVENTS = 1e9  # any number so large that the reference has no sampling error
 
@@ -84,7 +86,10 @@ def _is_cause(table: RateTable, group: Subgroup, sign: int) -> bool:
     """
     if not len(group.rows) or group.reference.sign != sign or sign * (group.inside.window - group.inside.baseline) <= 0:
         return False
-    if table.residue.compute_margin_bits(group) > 0:
+    margin_bits = table.residue.compute_margin_bits(group)
+    if (group.inside.compute_smoothed_rate(group.unit) / table.common_lift) ** sign < _MAX_MILD_LIFT:
+        return margin_bits > _MILD_LIFT_MARGIN_BITS
+    if margin_bits > 0:
         return True
     is_minority = math.prod(map(table.all_cells.compute_term_share, group.pattern)) < 0.5
     overall_gain = table.compute_gain(table.select_group(()), sign, group.unit)

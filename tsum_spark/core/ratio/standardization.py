@@ -60,7 +60,7 @@ def standardize_sides(
 def _fit_rates(
     grids: tuple[AxisGrid, ...], events: EventModel, window: RatioAmounts, baseline: RatioAmounts
 ) -> FloatArray:
-    """Fit a product of factors, one for each grid, each shrunk by empirical Bayes."""
+    """Fit a product of shrunken factors: one for each grid and, if cells recur, one for the cell itself."""
     numerators, denominators = baseline.numerators, baseline.denominators
     if not numerators.any():
         # Half of the window's smallest event stands in for none, so that every lift is finite.
@@ -73,6 +73,8 @@ def _fit_rates(
             factors = _estimate_factors(grid.codes, numerators, rates * denominators, event_sizes)
             # A factor for a value that the window lacks would only hide the variance between visitors.
             rates = rates * np.where(sum_by_code(grid.codes, window.denominators) > 0, factors, 1)[grid.codes]
+    if events.visitors is None:
+        rates = rates * _estimate_factors(np.arange(len(rates)), numerators, rates * denominators, event_sizes)
     return rates
 
 
