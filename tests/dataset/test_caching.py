@@ -35,6 +35,20 @@ def test_text_is_parsed_once_and_released_even_if_the_job_fails(spark, path):
     assert not frame.storageLevel.useMemory
 
 
+def test_one_pass_checks_and_caches_a_log(spark, tmp_path):
+    log = tmp_path / "access.log"
+    log.write_text('192.0.2.1 - - [10/Mar/2026:19:00:05 +0500] "GET / HTTP/1.1" 200 5 "-" "UA"\n\ngarbage\n')
+    os.utime(log, (0, 0))
+    with cache_text_inputs():
+        read = open_input(spark, SummarizeArguments(inputs=str(log), skip_bad_rows=True))
+        log.unlink()
+        seconds = open_dataset(read.frame, HierarchyOptions()).get_time_scale("time").seconds
+        assert list(map(tuple, select_sql(read.frame.drop("time"), "ip", seconds).collect())) == [
+            ("192.0.2.1", 1773151205)
+        ]
+    assert (read.skipped_rows, read.is_text) == (1, False)
+
+
 def test_passes_read_parsed_times_and_addresses_from_hidden_columns(spark, path):
     with cache_if_text(read_table(spark, path), HierarchyOptions()) as frame:
         dataset = open_dataset(frame, HierarchyOptions())

@@ -74,7 +74,7 @@ def test_a_stored_result_skips_its_trusted_proxies_and_never_lists_one(read_clic
 
     (tmp_path / "result.json").write_text(result.to_json())
     stored = load(tmp_path / "result.json").with_evidence(window, baseline, block="xff")
-    assert [entry.value for entry in stored.exclusions[0].entries] == ["203.0.113.0/24"]
+    assert [entry.value for entry in stored.exclusions[0].held_back] == ["203.0.113.0/24"]
     attackers = {ip for _, ip in generate_clicks() if ip.startswith("203.")}
     assert stored.evidence.patterns[0].addresses == pytest.approx(len(attackers), rel=0.1)
 

@@ -110,8 +110,7 @@ def test_an_attack_from_40_subnets_is_one_cause_named_by_its_owner(spark, attack
     unseen = pd.DataFrame({"ip": [f"{hosting[40]}.1", "192.0.2.1"]})
     assert stored.label(unseen).pattern_id.tolist() == [cause.id, None]
     [exclusions] = stored.with_evidence(window, baseline, block="ip", report=False).exclusions
-    assert exclusions.entries
-    assert {entry.value.rpartition(".")[0] for entry in exclusions.entries} <= set(hosting[:40])
+    assert not exclusions.entries  # Each address has a click or two, as ordinary ones do.
 
 
 def test_a_small_owner_is_found_in_the_denser_sample(attack, caplog):

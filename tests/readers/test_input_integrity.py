@@ -34,6 +34,7 @@ def test_uncommitted_files_of_a_streaming_sink_are_not_read(spark, read_as_lists
     write("sink/day=1/part-00000-aborted.json", '{"a":"2"}\n')
     assert read_as_lists(tmp_path / "sink") == [["a", "day"], ["1", "1"]]
     assert read_as_lists(f"{remote_uri}/sink/day=1") == [["a"], ["1"]]
+    assert read_as_lists((tmp_path / "sink").rename(tmp_path / "moved [1]")) == [["a", "day"], ["1", "1"]]
 
 
 @pytest.mark.parametrize("log_file", ["_delta_log/0.json", "metadata/v1.metadata.json"])

@@ -3,7 +3,7 @@ import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tsum_spark.readers.java_regex import restrict_to_ascii, use_atomic_repeats
+from tsum_spark.readers.java_regex import use_atomic_repeats
 from tsum_spark.readers.logs.builtin import infer_combined_format
 
 LINE = '203.0.113.9 - - [31/Jan/2024:09:23:00 +0000] "GET /a.b HTTP/1.1" 200 12 "-" "curl \\"8\\"" "198.51.100.1"'
@@ -11,14 +11,13 @@ PATTERN = infer_combined_format([LINE]).regex
 
 
 @given(st.integers(0, len(LINE)), st.integers(0, 3), st.text(' "\\[].:,-1a\té\ufffd', max_size=3))
-def test_both_forms_give_the_same_groups_on_ascii_and_the_restricted_one_rejects_the_rest(index, length, text):
+def test_atomic_repeats_give_the_same_groups(index, length, text):
     line = LINE[:index] + text + LINE[index + length :]
-    expected, atomic, restricted = (
+    expected, atomic = (
         (match := regex.fullmatch(pattern, line)) and match.groups()
-        for pattern in (PATTERN, use_atomic_repeats(PATTERN), use_atomic_repeats(restrict_to_ascii(PATTERN)))
+        for pattern in (PATTERN, use_atomic_repeats(PATTERN))
     )
     assert atomic == expected
-    assert restricted == (expected if line.isascii() else None)
 
 
 @pytest.mark.parametrize(
@@ -27,7 +26,3 @@ def test_both_forms_give_the_same_groups_on_ascii_and_the_restricted_one_rejects
 )
 def test_only_repeats_of_a_class_become_atomic(pattern, expected):
     assert use_atomic_repeats(pattern) == expected
-
-
-def test_a_literal_outside_ascii_matches_nothing_once_restricted():
-    assert regex.fullmatch(restrict_to_ascii(r"\S++é"), "aé") is None

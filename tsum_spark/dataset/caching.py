@@ -23,13 +23,7 @@ _MAX_BATCH_CELLS, _MAX_BATCH_ROWS = 200_000, 10_000
 @contextmanager
 def mark_for_caching(frame: DataFrame, options: HierarchyOptions) -> Iterator[DataFrame]:
     """Yield `frame`, marked for caching with its parsed times and addresses in hidden columns."""
-    batch_rows = min(_MAX_BATCH_ROWS, _MAX_BATCH_CELLS // len(frame.columns))
-    # Compression would take twice as long as splitting a log's lines. What does not fit in memory goes to disk.
-    settings = {f"{_CACHE_CONF_PREFIX}.batchSize": batch_rows, f"{_CACHE_CONF_PREFIX}.compressed": False}
-    with (
-        apply_default_conf(frame.sparkSession, settings),
-        cache_temporarily(open_dataset(frame, options).precompute_scales().frame) as cached,
-    ):
+    with _cache_uncompressed(open_dataset(frame, options).precompute_scales().frame) as cached:
         yield cached
 
 
@@ -65,5 +59,14 @@ def cache_sample_candidates(dataset: Dataset, largest: SamplingOptions) -> Itera
     if candidates is None:
         yield dataset
     else:
-        with cache_temporarily(candidates) as cached:
+        with _cache_uncompressed(candidates) as cached:
             yield replace(dataset, sample_candidates=cached)
+
+
+@contextmanager
+def _cache_uncompressed(frame: DataFrame) -> Iterator[DataFrame]:
+    """Compression would take twice as long as splitting a log's lines. What does not fit in memory goes to disk."""
+    batch_rows = min(_MAX_BATCH_ROWS, _MAX_BATCH_CELLS // len(frame.columns))
+    settings = {f"{_CACHE_CONF_PREFIX}.batchSize": batch_rows, f"{_CACHE_CONF_PREFIX}.compressed": False}
+    with apply_default_conf(frame.sparkSession, settings), cache_temporarily(frame) as cached:
+        yield cached

@@ -10,7 +10,8 @@ from tsum_spark.inference.column_types import InferredAddress
 # The regular expressions in this module mean the same in Python and in Java.
 ADDRESS_REGEX = r"\d+\.\d+\.\d+\.\d+|[\da-f]{0,4}(?::[\da-f]{0,4}){2,7}(?:\.\d+\.\d+\.\d+)?"
 PORT_REGEX = r"(?::\d{1,5})?"
-MAPPED_PREFIX_REGEX = "[0:]+:ffff:"
+# IPv4-mapped addresses, and those that NAT64 translated with its well-known prefix (RFC 6052).
+MAPPED_PREFIX_REGEX = "(?:[0:]+:ffff:|0?0?64:ff9b:[0:]*:)"
 HEX_MAPPED_REGEX = rf"{MAPPED_PREFIX_REGEX}[\da-f]{{1,4}}:[\da-f]{{1,4}}"
 
 # IIS writes a space as "+", and CloudFront as "%20". nginx writes a quote as \x22.

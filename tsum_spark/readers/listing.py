@@ -25,7 +25,6 @@ _HIDDEN_FILE_REGEX = re.compile(r"\..*|_[^=]*|.*\._COPYING_")
 _MARKER_FILE_REGEX = re.compile(r"\..*|~\$.*|_(SUCCESS|temporary|started|committed|(common_|spark_)?metadata).*")
 _DOCUMENT_FILE_REGEX = re.compile(r"(readme|license).*|.*\.(md|html|pdf|png|toml|ya?ml|py|sql|sh)", re.IGNORECASE)
 _SCHEME_SEPARATOR_REGEX = re.compile(":/+")
-_TABLE_LOG_DIRECTORIES = {"_delta_log", ".hoodie"}
 
 
 @dataclass(frozen=True)
@@ -114,24 +113,20 @@ def format_first_and_count(files: Sequence[object]) -> str:
 
 def are_small_local_files(files: Sequence[DataFile], max_bytes: int = 1_000_000) -> bool:
     """Sizes are known of local files alone."""
-    sizes = (_estimate_unpacked_size(file.local, bool(file.compression)) for file in files if file.local)
-    return all(file.local for file in files) and sum(sizes) < max_bytes
+    return sum(_estimate_unpacked_size(file.local) if file.local else max_bytes for file in files) < max_bytes
 
 
 def is_total_size_below(paths: Sequence[str], max_bytes: int) -> bool:
     """Whether the paths are all on this machine, and unpack to less than `max_bytes`. It needs no session."""
     matches = [_expand_glob(local) if (local := storage.to_local_path(path)) else [] for path in paths]
     files = (file for match in chain(*matches) for file in chain([match], match.rglob("*")))
-    sizes = (_estimate_unpacked_size(file, _is_packed(file)) for file in files if file.is_file())
+    sizes = (_estimate_unpacked_size(file) for file in files if file.is_file())
     return all(matches) and all(total < max_bytes for total in accumulate(sizes))
 
 
-def _is_packed(path: Path) -> bool:
-    return path.suffix[1:].lower() in (*_COMPRESSIONS, "parquet", "orc", "avro", "zip", "xz", "xlsx")
-
-
-def _estimate_unpacked_size(path: Path, is_compressed: bool) -> int:
-    return path.stat().st_size * (_ASSUMED_COMPRESSION_RATIO if is_compressed else 1)
+def _estimate_unpacked_size(path: Path) -> int:
+    is_packed = path.suffix[1:].lower() in (*_COMPRESSIONS, "parquet", "orc", "avro", "zip", "xz", "xlsx")
+    return path.stat().st_size * (_ASSUMED_COMPRESSION_RATIO if is_packed else 1)
 
 
 def list_partition_columns(files: Sequence[DataFile], column_names: Sequence[str]) -> list[str]:
@@ -169,8 +164,6 @@ def _list_local(input_path: Path, matches: Sequence[Path]) -> FileListing:
 def _walk_files(paths: Sequence[Path]) -> Iterator[Path]:
     """The files at or below the paths. A hidden directory stands for itself."""
     for path in paths:
-        if path.name in _TABLE_LOG_DIRECTORIES:
-            raise InputError(f"{path.parent} is a table with a log ({path.name}). Give its name in the catalog.")
         yield from (
             _walk_files(sorted(path.iterdir()))
             if path.is_dir() and not _HIDDEN_FILE_REGEX.fullmatch(path.name)

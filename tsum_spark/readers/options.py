@@ -10,13 +10,6 @@ from tsum_spark.options import FlagSpec, JobOptions, format_option
 InputFormat: TypeAlias = Literal["csv", "json", "parquet", "orc", "log", "table"]
 QuoteStyle: TypeAlias = Literal["doubled", "backslash", "text"]
 
-_FORMAT_ALIASES = {
-    "tsv": "csv",
-    "jsonl": "json",
-    "ndjson": "json",
-    "xlsx": "csv",
-    **dict.fromkeys(("apache", "nginx", "access-log", "w3c", "cloudfront", "iis", "alb", "elb"), "log"),
-}
 _DELIMITER_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
@@ -52,11 +45,6 @@ class ReadOptions(JobOptions):
         if self.log_format and self.format not in (None, "log"):
             raise ValueError(f"a log format does not go with {format_option('format', self.format)}")
         return self
-
-    @field_validator("format", mode="before")
-    @classmethod
-    def _normalize_format(cls, name: Any) -> Any:
-        return _FORMAT_ALIASES.get(name.lower(), name.lower()) if isinstance(name, str) else name
 
     @field_validator("delimiter")
     @classmethod

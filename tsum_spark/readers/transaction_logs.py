@@ -1,6 +1,5 @@
 """Directories in which a transaction log, not the listing, says which files hold the table's rows."""
 
-import json
 import os
 import posixpath
 import re
@@ -13,12 +12,12 @@ from pyspark.sql import SparkSession
 
 from tsum_spark.errors import InputError
 from tsum_spark.readers.listing import DataFile, FileListing, escape_glob
+from tsum_spark.readers.storage import to_spark_uri
 from tsum_spark.spark.exceptions import SPARK_ERRORS
 
 _SINK_LOG = "_spark_metadata"
 _TABLE_LOG_GLOBS = ("_delta_log", ".hoodie", "metadata/*.metadata.json")
 _LOG_FILE = re.compile(r"(.*?)/(_delta_log|\.hoodie|metadata(?=/[^/]*\.metadata\.json$))/.*")
-_BATCH_FILE = re.compile(r"(\d+)(\.compact)?")
 _PARTITION_DIRECTORIES = re.compile(r"(/[^/=]+=[^/]*)+$")
 
 
@@ -27,7 +26,10 @@ def select_committed_files(spark: SparkSession, listing: FileListing) -> FileLis
     uncommitted: dict[DataFile, None] = {}
     for root, log_name, files in (*_find_local_logs(listing.files), *_find_remote_logs(spark, listing.files)):
         if log_name == _SINK_LOG:
-            committed_names = _read_committed_names(spark, root, is_local=bool(files[0].local))
+            # Given the root directory of a sink, Spark lists the files in its log. Their names hold a UUID, so unlike
+            # the logged paths they identify the files of a sink that has been moved.
+            committed = spark.read.format("binaryFile").load(to_spark_uri(root)).inputFiles()
+            committed_names = set(map(posixpath.basename, committed))
             parts = (file for file in files if file.name.startswith("part-"))
             uncommitted |= dict.fromkeys(file for file in parts if file.name not in committed_names)
         elif any(file.name.endswith((".parquet", ".orc")) for file in files):
@@ -77,20 +79,3 @@ def _find_remote_logs(spark: SparkSession, files: Sequence[DataFile]) -> Iterato
 
 def _get_table_root(file: DataFile) -> str:
     return _PARTITION_DIRECTORIES.sub("", posixpath.dirname(file.uri))
-
-
-def _read_committed_names(spark: SparkSession, root: str, is_local: bool) -> set[str]:
-    """File names hold a UUID, so unlike the logged paths they identify the files of a sink that has been moved."""
-    if not is_local:
-        # Given the root directory of a sink, Spark lists the files in its log.
-        return {posixpath.basename(uri) for uri in spark.read.format("binaryFile").load(root).inputFiles()}
-    log_directory = Path(root, _SINK_LOG)
-    batches = [path for path in log_directory.iterdir() if _BATCH_FILE.fullmatch(path.name)]
-    compacted = max((int(path.stem) for path in batches if path.suffix), default=0)
-    lines = [line for path in batches if int(path.stem) >= compacted for line in path.read_bytes().splitlines()]
-    try:
-        # The first line of each batch is the format's version.
-        entries = [json.loads(line) for line in lines if not line.startswith(b"v")]
-        return {posixpath.basename(entry["path"]) for entry in entries}
-    except (ValueError, KeyError) as error:
-        raise InputError(f"Cannot read the streaming sink's log {log_directory}: {error}.") from None

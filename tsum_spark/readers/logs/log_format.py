@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import regex as re  # Python 3.10's `re` has no possessive repeats.
 
-from tsum_spark.readers.java_regex import restrict_to_ascii, use_atomic_repeats
+from tsum_spark.readers.java_regex import use_atomic_repeats
 from tsum_spark.spark.sql import to_sql_literal
 
 GROUPS_COLUMN = "_groups"
@@ -45,13 +45,12 @@ class LogFormat:
     def matches(self, line: str) -> bool:
         return bool(re.fullmatch(self.line_regex, line))
 
-    def build_groups_sql(self, line_sql: str, is_ascii: bool) -> str:
+    def build_groups_sql(self, line_sql: str) -> str:
         """Extract all groups with one match: they are joined by line ends, which no group can hold, and split.
 
         A line that does not match gives an array of one element.
         """
-        regex = use_atomic_repeats(restrict_to_ascii(self.line_regex) if is_ascii else self.line_regex)
-        anchored = to_sql_literal(rf"\A{regex}\z")
+        anchored = to_sql_literal(rf"\A{use_atomic_repeats(self.line_regex)}\z")
         replacement = "".join(f"${number}\n" for number in range(1, re.compile(self.regex).groups + 1))
         groups = f"regexp_replace({line_sql}, {anchored}, {to_sql_literal(replacement)})"
         if not self.header:

@@ -138,14 +138,10 @@ def _parse_lines(
 
 
 def _extract_groups(text: TextFiles, log_format: LogFormat) -> DataFrame:
-    """Add GROUPS_COLUMN to the lines. Each method is slower than the one before, and sees only the lines left."""
-    lines = strip_byte_order_marks(text.read_lines())
+    """Add GROUPS_COLUMN to the lines. The regular expression sees only those that splitting cannot settle."""
+    lines, split_sql = strip_byte_order_marks(text.read_lines()), "NULL"
     if log_format.combined_fields:
-        lines, fast_sql = split_plain_lines(lines, log_format.combined_fields)
-    else:
-        fast_sql = log_format.build_groups_sql(LINE_COLUMN, is_ascii=True)
-    general_sql = log_format.build_groups_sql(LINE_COLUMN, is_ascii=False)
-    groups_sql = f"CASE WHEN size(_fast) > 1 THEN _fast WHEN NOT ({text.undecodable_sql}) THEN {general_sql} END"
+        lines, split_sql = split_plain_lines(lines, log_format.combined_fields)
+    matched_sql = f"IF({text.undecodable_sql}, NULL, {log_format.build_groups_sql(LINE_COLUMN)})"
     # `explode` of one array keeps the optimizer from matching the line again for each column.
-    lines = lines.selectExpr("*", f"explode(array({fast_sql})) AS _fast")
-    return lines.selectExpr("*", f"explode(array({groups_sql})) AS {GROUPS_COLUMN}")
+    return lines.selectExpr("*", f"explode(array(coalesce({split_sql}, {matched_sql}))) AS {GROUPS_COLUMN}")

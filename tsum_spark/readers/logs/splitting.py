@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pyspark.sql import DataFrame
 
-from tsum_spark.readers.java_regex import restrict_to_ascii, use_atomic_repeats
+from tsum_spark.readers.java_regex import use_atomic_repeats
 from tsum_spark.readers.lines import LINE_COLUMN
 from tsum_spark.spark.sql import build_in_sql, to_sql_literal
 
@@ -27,7 +27,7 @@ _SQL_BY_FIELD = {
 
 
 def split_plain_lines(lines: DataFrame, field_names: Sequence[str]) -> tuple[DataFrame, str]:
-    """Return `lines` with their parts, and SQL for the array of `field_names`, which is empty unless a line is plain.
+    """Return `lines` with their parts, and SQL for the array of `field_names`, which is null unless a line is plain.
 
     A plain line has no user name, escape or undecodable byte, so the regular expression would give the same fields.
     """
@@ -35,7 +35,7 @@ def split_plain_lines(lines: DataFrame, field_names: Sequence[str]) -> tuple[Dat
     parts = lines.selectExpr("*", f"""explode(array(split({LINE_COLUMN}, '"', 9))) AS _parts""")
     parts = parts.selectExpr("*", "explode(array(split(get(_parts, 1), ' '))) AS _request")
     skeleton = ", ".join(f"get(_parts, {index})" for index in (0, 2, 4, 6, 7, 8))
-    skeleton_regex = rf"\A{use_atomic_repeats(restrict_to_ascii(_SKELETON_REGEX))}\z"
+    skeleton_regex = rf"\A{use_atomic_repeats(_SKELETON_REGEX)}\z"
     conditions = [
         "size(_request) = 3",
         build_in_sql("get(_request, 0)", _METHODS),
@@ -45,4 +45,4 @@ def split_plain_lines(lines: DataFrame, field_names: Sequence[str]) -> tuple[Dat
         "NOT contains(concat_ws('', _parts), '\ufffd')",  # `split` decodes, and puts U+FFFD for bad bytes.
     ]
     fields = ", ".join(_SQL_BY_FIELD.get(name, "''") for name in field_names)
-    return parts, f"IF({' AND '.join(conditions)}, array({fields}), array())"
+    return parts, f"IF({' AND '.join(conditions)}, array({fields}), NULL)"
