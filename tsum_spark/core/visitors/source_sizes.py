@@ -10,6 +10,7 @@ from tsum_spark.core.arrays import FloatArray, IntArray
 from tsum_spark.core.search.significance import compute_g_bits
 
 _MAX_FALSE_DISCOVERY_RATE = 0.2
+_CUT_TOLERANCE = 1.33  # a group reaches this ratio below its cut, which in simulations splits off the smallest bots
 _MAX_NEIGHBOR_RATIO = 1.5  # between the sizes of sources that are evidence against each other
 # A Pareto tail is fitted to the largest tenth of the reference sizes, within these counts. The body has other modes:
 # a crawler's single request, and a page with its assets.
@@ -90,7 +91,7 @@ def find_oversized_groups(
         bits[means > _MAX_FALSE_DISCOVERY_RATE * counts] = 0
         if bits.max() < min_bits:
             break
-        end = ends[np.argmax(bits)]
+        end = np.count_nonzero(descending >= descending[ends[np.argmax(bits)] - 1] / _CUT_TOLERANCE)
         groups.append(order[start:end][is_member[start:end]])
         start = end
     return groups
