@@ -17,7 +17,8 @@ REQUEST_COLUMNS = ["ip", "url", "status", "user_agent"]
 
 def list_exclusions(case, window, baseline, where, rows, conditions=(), fields=(), **options):
     """Return the lists for an explanation whose one cause has `rows` in `window`. `fields` are the explanation's."""
-    cause = replace(case.result.patterns[0], conditions=conditions, where=where, rows=rows)
+    # For a ratio, `expected` is an amount of the numerator, which no list may take for rows.
+    cause = replace(case.result.patterns[0], conditions=conditions, where=where, rows=rows, expected=1e9)
     sizes = {"rows": len(window), "baseline_rows": len(baseline), "outcome": None} | dict(fields)
     result = replace(case.result, patterns=(cause,), **sizes)
     return result.with_evidence(window, baseline, report=False, **{"block": "ip"} | options).exclusions

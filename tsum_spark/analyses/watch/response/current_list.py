@@ -23,10 +23,6 @@ class CurrentEntry:
     effect: EntryEffect  # as of its first listing
     causes: tuple[CauseEffect, ...]
 
-    @property
-    def values(self) -> tuple[str]:
-        return (self.candidate.entry.value,)
-
 
 @dataclass(frozen=True)
 class CurrentList:
