@@ -14,6 +14,7 @@ from tsum_spark.spark.sql import quote_identifier, to_sql_literal
 
 SHARD_COLUMN = "tsum_shard"
 _VALUE_COLUMN = "tsum_value"
+_MIN_STAGED_LEVELS = 6  # the join costs about as much as the four levels of an address; a time has twelve
 
 
 @dataclass(frozen=True)
@@ -63,19 +64,19 @@ class HierarchicalTable:
 
     def build_dictionary(self, axis: int) -> DataFrame:
         """Return one row for each distinct value of the column `axis`, with its `groups` at every level as strings."""
-        graph = self.graphs[axis]
-        column, value_sql = graph.attribute, graph.levels[0].sql
-        if value_sql == quote_identifier(column.name):
-            # Deduplicating on the column itself allows a hash aggregate; keeping another string column needs a sort.
-            values = self.frame.dropDuplicates([column.name, *self.passthrough_columns])
-        else:
-            values = self.frame.selectExpr("*", f"{value_sql} AS {_VALUE_COLUMN}").dropDuplicates(
-                [_VALUE_COLUMN, *self.passthrough_columns]
-            )
+        graph, kept = self.graphs[axis], self.passthrough_columns
+        values = graph.join_lookups(_select_distinct(self.frame, graph.levels[0].sql, *kept))
         names = [f"level{level}" for level in range(len(graph.levels) + 1)]
         levels = [f"{_get_level_sql(graph, level)} AS {name}" for level, name in enumerate(names)]
-        labels = cast_groups_to_string(graph.join_lookups(values).selectExpr(*levels, *self.passthrough_columns))
-        return labels.selectExpr(f"array({', '.join(names)}) AS groups", *self.passthrough_columns)
+        if len(graph.levels) >= _MIN_STAGED_LEVELS and [finer for finer, _ in list_edge_indices(graph)].count(0) == 1:
+            # Level 1 determines all the others, so those are computed once for each of its groups, such as a minute.
+            coarse = _select_distinct(values, graph.levels[1].sql).selectExpr(
+                f"{graph.levels[1].sql} AS parent", *levels[2:]
+            )
+            labels = values.selectExpr(*levels[:2], *kept).join(coarse, F.expr("level1 <=> parent"))
+        else:
+            labels = values.selectExpr(*levels, *kept)
+        return cast_groups_to_string(labels).selectExpr(f"array({', '.join(names)}) AS groups", *kept)
 
     def _select_groups(self, groups: dict[str, tuple[int, int]]) -> DataFrame:
         joined_axes = sorted({axis for axis, level in groups.values() if 0 < level < len(self.graphs[axis].levels)})
@@ -117,6 +118,14 @@ def _build_group_string_sql(field: T.StructField) -> str:
     if isinstance(field.dataType, T.FloatType | T.DoubleType):
         return f"IF({name} = 0, '0.0', string({name}))"
     return f"string({name})"
+
+
+def _select_distinct(frame: DataFrame, sql: str, *columns: str) -> DataFrame:
+    """Keep one row for each value of `sql` and `columns`."""
+    # Deduplicating on a column itself allows a hash aggregate; keeping another string column needs a sort.
+    if name := next((name for name in frame.columns if quote_identifier(name) == sql), None):
+        return frame.dropDuplicates([name, *columns])
+    return frame.withColumn(_VALUE_COLUMN, F.expr(sql)).dropDuplicates([_VALUE_COLUMN, *columns])
 
 
 def _build_lattice_axis(graph: Graph, sizes: Sequence[int]) -> LatticeAxis:
