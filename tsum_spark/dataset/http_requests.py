@@ -12,7 +12,9 @@ _STATUS_NAMES = ("(sc|http|elb|edgeresponse)?status(code)?", ".*(status|response
 _URL_NAMES = ("url|uri|path|csuristem", ".*request(ur[il]|path)?|.*url(path|original)")
 _USER_AGENT_NAMES = (".*useragent(original)?", "agent|ua")
 
-_ASSET_REGEX = r"(?i)\.(css|m?js|png|jpe?g|gif|ico|svg|webp|avif|woff2?|[ot]tf|eot)$|^/(static|assets|_next)/"
+_ASSET_REGEX = (
+    r"(?i)\.(css|m?js|png|jpe?g|gif|ico|svg|webp|avif|woff2?|[ot]tf|eot)$|/(static|assets|_next|thumb(nail)?s?)(/|$)"
+)
 _LOGIN_REGEX = r"/(xmlrpc|wp-login)\.php$"  # WordPress answers a wrong password with status 200
 
 

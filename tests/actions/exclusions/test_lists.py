@@ -42,7 +42,8 @@ def access_log_lists(case):
         *build_requests("::ffff:203.0.113.9", 2, "/admin?token=s3cr3t", 200, "curl/8"),
         *build_requests("203.0.113.21", 200, "/xmlrpc.php", 200, "scan/1"),
         *build_requests("203.0.113.20", 200, "/xmlrpc.php", 200, "scan/1"),
-        *build_requests("192.0.2.1", 500, "/photos/{}.jpg?size=2", 200),
+        *build_requests("192.0.2.1", 250, "/photos/{}.jpg?size=2", 200),
+        *build_requests("192.0.2.4", 250, "/api/photos/{}/thumbnail", 200),
         *build_requests("192.0.2.2", 500, "/api/cart/{}", 503),
         *build_requests("162.158.88.115", 900, "/{}", 200),
         *build_requests("198.51.100.7", 500, "/{}", 200),
@@ -68,6 +69,7 @@ def test_only_the_sources_that_misbehave_are_listed_each_with_what_it_did(access
     assert addresses.visitor_rows == 3
     assert get_reasons(addresses) == {
         "192.0.2.1/32": "loads page assets",
+        "192.0.2.4/32": "loads page assets",
         "192.0.2.2/32": "retries errors",
         "162.158.88.115/32": "published range of Cloudflare",
         "198.51.100.7/32": "trusted proxy",
