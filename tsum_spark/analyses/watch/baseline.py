@@ -16,7 +16,7 @@ from tsum_spark.results.period import BaselineKind
 INCOMPLETE, UNUSUAL, DISSIMILAR = "incomplete", "unusual", "dissimilar"
 
 _MIN_NEIGHBOURS = 4
-_MIN_SHORT_BASELINE_MULTIPLE = 4  # of the least total that is an alarm: twice what crawlers sent small sites hourly
+_MIN_LARGE_TOTAL_MULTIPLE = 4  # of the least total that is an alarm: twice what crawlers sent small sites hourly
 # Multiples of the least change that is an alarm. No tail shows what a first weekend is like, and neighbouring periods
 # differ by the daily cycle, whose peak is up to three times the median.
 _WEAK_BASELINE_MULTIPLIER, _NEIGHBOUR_MULTIPLIER = 2, 8
@@ -41,10 +41,13 @@ class Baseline:
         return self.numerator or self.volume
 
     @property
+    def is_large(self) -> bool:
+        return self.volume.total >= _MIN_LARGE_TOTAL_MULTIPLE * self.volume.min_alarm_total
+
+    @property
     def can_show_missing_rows(self) -> bool:
         """One crawler can be most of a small log for a day or two, and its leaving is no loss of rows."""
-        has_majority = self.kind != "neighbours" and len(self.periods) >= MIN_MAJORITY_PERIODS
-        return has_majority or self.volume.total >= _MIN_SHORT_BASELINE_MULTIPLE * self.volume.min_alarm_total
+        return self.is_large or (self.kind != "neighbours" and len(self.periods) >= MIN_MAJORITY_PERIODS)
 
     def estimate_cause_share(self, sign: int) -> float:
         """Return the largest cause that the counts suggest, as a share. Any change in mix can move a ratio."""

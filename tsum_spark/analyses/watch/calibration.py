@@ -8,7 +8,7 @@ import numpy as np
 
 from tsum_spark.analyses.watch.periods import ONE_DAY, TimeInterval
 from tsum_spark.analyses.watch.planning import Pool
-from tsum_spark.core.watch.counts import SLICES_PER_PERIOD, PeriodCounts
+from tsum_spark.core.watch.counts import PeriodCounts
 from tsum_spark.core.watch.gaps import MIN_GAP_SHARE, DayGrid, find_gaps
 from tsum_spark.core.watch.tails import PeerGroup, Tails, estimate_tails
 
@@ -33,19 +33,14 @@ class Calibration:
 def calibrate_pool(
     pool: Pool, counts: Mapping[TimeInterval, PeriodCounts], is_excluded: Callable[[TimeInterval], bool], is_ratio: bool
 ) -> Calibration:
-    """Estimate the tails from the complete periods of `pool` that are not `is_excluded`, without its last day."""
+    """Estimate the tails from the periods of `pool` that are not `is_excluded`, without its last day."""
     days = pool.list_days()
     records = np.array([[counts[period].record_counts for period in day] for day in days])
     has_started = np.logical_or.accumulate(records.any(axis=2).ravel()).reshape(records.shape[:2])
     is_observed = has_started & np.array([[counts[period].duration_ratio >= 1 for period in day] for day in days])
     gaps = find_gaps(DayGrid(records, is_observed, np.array([day[len(day) // 2].start.weekday() for day in days])))
     started = np.argwhere(has_started).tolist()
-    # The log's first period may have only its last minutes.
-    skipped_count = sum(
-        not records[day, time, : int(MIN_GAP_SHARE * SLICES_PER_PERIOD)].any() for day, time in started[:1]
-    )
-    cells = [(day, time) for day, time in started[skipped_count:] if day < len(days) - 1 and (day, time) not in gaps]
-    times = {days[day][time]: time for day, time in cells if not is_excluded(days[day][time])}
+    times = {days[day][time]: time for day, time in started if day < len(days) - 1 and not is_excluded(days[day][time])}
     periods = {period: counts[period] for period in times}
     sampled_share = pool.periods_per_day * days[0][0].length / ONE_DAY
     tails = estimate_period_tails(periods, list(times.values()), is_ratio, sampled_share)

@@ -12,11 +12,10 @@ from pyspark.sql import types as T
 
 from tsum_spark.analyses.watch.log_reader import LogReader, LogSlice, build_time_ranges_sql
 from tsum_spark.analyses.watch.options import WatchOptions
-from tsum_spark.analyses.watch.periods import ONE_DAY, TimeInterval, merge_ranges
+from tsum_spark.analyses.watch.periods import TimeInterval, merge_ranges
 from tsum_spark.core.search.time_bins import to_seconds
 from tsum_spark.core.watch.counts import SLICES_PER_PERIOD, PeriodCounts
 from tsum_spark.dataset.aggregations.periods import PeriodSurvey, count_periods, survey_periods
-from tsum_spark.dataset.aggregations.time_extents import measure_time_extents
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.preparation import confirm_types
 from tsum_spark.errors import InputError
@@ -83,8 +82,7 @@ def open_counted_log(
     options, source = _bind_columns(options, log_slice), log_slice.source
     with cache_temporarily(_select_sliced_rows(source, options.time, ordered)) as frame:
         log = _count_periods(CountedLog(log_slice, options, ordered, frame, {}, (), 0))
-        if ordered[0].length < ONE_DAY and _may_lack_time_of_day(log):
-            _check_time_of_day(log)
+        _check_time_of_day(log)
         yield log
 
 
@@ -140,19 +138,11 @@ def _count_periods(log: CountedLog) -> CountedLog:
     return replace(log, counts=counts, level_names=level_names, undated_count=undated_count)
 
 
-def _may_lack_time_of_day(log: CountedLog) -> bool:
-    """In a log that is aggregated by hour, the partitions for midnight alone would look like dates."""
-    checked = log.periods_with_rows
-    if log.log_slice.pruned and checked and all(interval.start.time() == time.min for interval in log.intervals):
-        return False
-    return all(interval.start.time() == time.min for interval in checked)
-
-
 def _check_time_of_day(log: CountedLog) -> None:
-    """Refuse a column of dates, all of whose rows would fall in the first period of each day."""
-    source, name = log.log_slice.source, log.options.time
-    extent = measure_time_extents(source, {name: source.get_time_scale(name)}).get(name)
-    if extent and not extent.has_time_of_day:
+    """Refuse a column of dates, all of whose rows fall in the first slice of each day."""
+    counts, name = {interval: log.counts[interval] for interval in log.periods_with_rows}, log.options.time
+    is_midnight = [it.start.time() == time.min and not counts[it].record_counts[1:].any() for it in counts]
+    if is_midnight and all(is_midnight) and len({interval.start.time() for interval in log.intervals}) > 1:
         raise InputError(
             f"The column {name!r} has dates without a time of day, which {format_option('period')} "
             f"{log.options.period} needs. Pass a column with both as {format_option('time')}, or a period of 1d."

@@ -164,7 +164,9 @@ class PeriodContext:
         """An empty period needs evidence to be missing, unless the log has no rows before it either."""
         if not (self.calibration and self.calibration.first_period and self.calibration.first_period < self.interval):
             return True
-        return self.interval in self.calibration.gaps or bool(self.baseline and self.baseline.min_complete_rows > 0)
+        # A log that is large, or aggregated, is never empty by chance, however many outages it has had.
+        is_low = self.baseline and self.baseline.is_large and self.baseline.min_complete_rows > 0
+        return self.interval in self.calibration.gaps or bool(is_low)
 
     def _build_empty_explanation(self) -> Explanation:
         baseline_counts = self.baseline.periods.values() if self.baseline else ()
