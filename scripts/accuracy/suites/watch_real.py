@@ -90,7 +90,7 @@ def measure_nginx_hours(run: Run) -> Figures:
 
 
 def measure_attack_after_attacks(run: Run) -> Figures:
-    """1 February of the nginx log gains 78%, and a third of it has a new agent. Two of the 3 days before had attacks."""
+    """1 February of the nginx log gains 78%, and a third of it has a new agent. It follows two attack days."""
     log = read_table(run.spark, sorted(get_shared_path("data", "nginx-log").glob("*.gz"))[2:6])
     log = log.select("time", "ip", "method", "status", "user_agent").localCheckpoint()
     day = log.where("time LIKE '01/Feb%'")
