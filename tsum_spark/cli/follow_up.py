@@ -33,4 +33,4 @@ def build_follow_up_commands(
     }
     yield Figure("Look inside", format_command("summarize", reading | {"within": reference, "out": f"{stem}-{number}"}))
     dismissal = {"without": [*options.without, reference], "out": f"{stem}-without-{number}"}
-    yield Figure("Dismiss it", format_command(job, given | dismissal))
+    yield Figure("Dismiss it, and look at the rest", format_command(job, given | dismissal))

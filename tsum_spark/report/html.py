@@ -27,7 +27,7 @@ def render_fragment(view: View) -> str:
 def _build_generic_commands(number: int | str) -> list[Figure]:
     return [
         Figure("Look inside", f"tsum-spark summarize INPUT --within 'result.json#{number}'"),
-        Figure("Dismiss it", f"tsum-spark summarize INPUT --without 'result.json#{number}'"),
+        Figure("Look at the rest", f"tsum-spark summarize INPUT --without 'result.json#{number}'"),
     ]
 
 
