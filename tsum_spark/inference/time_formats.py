@@ -25,8 +25,8 @@ _YEAR_REGEX = r"(?P<year>\d{4}|\d\d)"
 _DATE_TEMPLATES = {
     r"(?:19|20)\d\d(?P<a>[-/.])\d\d?(?P=a)\d\d?": "yyyy{a}M{a}d",
     rf"\d\d?(?P<a>[-/.])\d\d?(?P=a){_YEAR_REGEX}": "{first}{a}{second}{a}{year}",
-    rf"\d\d?(?P<a>\.? |[-/]|){_MONTH_NAME_REGEX}(?P<b>,? |[-/]|){_YEAR_REGEX}": "d{a}{month}{b}{year}",
-    rf"{_MONTH_NAME_REGEX}(?P<a>\.? |[-/])\d\d?(?P<b>,? |[-/]){_YEAR_REGEX}": "{month}{a}d{b}{year}",
+    rf"(?P<c> ?)\d\d?(?P<a>\.? |[-/]|){_MONTH_NAME_REGEX}(?P<b>,? |[-/]|){_YEAR_REGEX}": "{c}d{a}{month}{b}{year}",
+    rf"{_MONTH_NAME_REGEX}(?P<a>\.? |  |[-/])\d\d?(?P<b>,? |[-/]){_YEAR_REGEX}": "{month}{a}d{b}{year}",
     rf"{_MONTH_NAME_REGEX} \d\d?(?:st|nd|rd|th)(?P<b>,? ){_YEAR_REGEX}": "{month} d['st']['nd']['rd']['th']{b}{year}",
 }
 _WEEKDAY_REGEX = r"(?P<weekday>(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
@@ -38,6 +38,9 @@ _DATETIME_TEMPLATES = {
     re.compile(_WEEKDAY_REGEX + date + _TIME_OF_DAY_REGEX, re.IGNORECASE): template
     for date, template in _DATE_TEMPLATES.items()
 }
+
+# C's asctime, which strftime's %c and `date` write. The year is last, and a space pads the day.
+_ASCTIME_REGEX = re.compile(r"\w{3} \w{3} [ \d]?\d \d\d:\d\d:\d\d (?:(?P<zone>UTC|GMT|[+-]\d{4}) )?\d{4}", re.ASCII)
 
 # Digits are times only in a column that is declared or named as one of times. Epochs and serial numbers are
 # recognized from 1998 to 2049.
@@ -67,6 +70,8 @@ def _infer_time_format(text: str, digits_are_times: bool) -> str | None:
             return time_format
     if epoch := _EPOCH_REGEX.fullmatch(text):
         return list(EPOCH_UNITS)[len(epoch[1]) // 3] if digits_are_times else None
+    if match := _ASCTIME_REGEX.fullmatch(text):
+        return f"EEE MMM [ ]d H:mm:ss {_choose_zone_field(match['zone']) + ' ' if match['zone'] else ''}yyyy"
     for regex, template in _DATETIME_TEMPLATES.items():
         if match := regex.fullmatch(text):
             return _fill_format_template(template, match.groupdict())

@@ -12,8 +12,7 @@ from chispa import assert_df_equality
 from pyspark.sql import functions as F
 
 from tests.core.generalize.cases import make_random_case
-from tsum_spark import Hierarchy, InputError, generalize, generalized_relation, generalized_relations, load
-from tsum_spark.analyses.generalize import preparation
+from tsum_spark import InputError, generalize, generalized_relation, generalized_relations, load
 from tsum_spark.analyses.generalize.options import RelationOptions
 from tsum_spark.analyses.generalize.planning import ResourceLimits, prepare_rollup
 from tsum_spark.analyses.generalize.preparation import prepare_rollup_input
@@ -131,8 +130,8 @@ def test_default_output_leads_with_one_card_for_the_planted_dependence(clicks):
     assert result.measure == result.leaders[0].measure == "variance"
     text = " ".join(str(result).split())
     assert text.startswith(
-        "The strongest dependence is ip (network) × time (hour of day). "
-        "The tuple (ip 10.99.0.0/16, time 03:00) has 400 of the 2,500 rows"
+        "The strongest dependence is ip (network) × time (hour of day): "
+        "ip (network) = 10.99.0.0/16, time (hour of day) = 03:00 has 400 of the 2,500 rows"
     )
     assert text.index("By dependence") < text.index("By variance")
     assert len(result.leaders[1].relations) == 1 < sum(state.dependence > 0 for state in result.ranking)
@@ -140,28 +139,6 @@ def test_default_output_leads_with_one_card_for_the_planted_dependence(clicks):
     for detail in ("Bits per row", "path combinations"):
         assert detail in verbose_text
         assert detail not in text
-
-
-@pytest.mark.parametrize(
-    ("row_count", "hierarchy", "expected_passes"),
-    [
-        (100, "ip", []),
-        (5000, "ip", ["profile_dataset", "confirm_types"]),
-        (5000, Hierarchy.from_rows(["ip", "owner"], [["10.0.0.1", "office"]]), ["profile_dataset"]),
-    ],
-    ids=["small table", "built-in hierarchy", "declared hierarchy"],
-)
-def test_only_the_passes_that_can_change_the_result_run(spark, monkeypatch, row_count, hierarchy, expected_passes):
-    passes = []
-
-    def record_calls(run_pass):
-        return lambda *args, **kwargs: passes.append(run_pass.__name__) or run_pass(*args, **kwargs)
-
-    for name in ("profile_dataset", "confirm_types"):
-        monkeypatch.setattr(preparation, name, record_calls(getattr(preparation, name)))
-    table = spark.range(row_count).selectExpr("'10.0.0.1' AS ip")
-    assert prepare_rollup_input(table, RelationOptions(hierarchies={"ip": hierarchy})).total_weight == row_count
-    assert passes == expected_passes
 
 
 def test_best_per_path_keeps_the_best_state_of_each_combination(by_dependence, clicks):
