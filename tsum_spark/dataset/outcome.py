@@ -4,20 +4,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
 from tsum_spark.dataset.aggregations.invalid_rows import count_invalid_rows
-from tsum_spark.dataset.metric import NAN_SQL
+from tsum_spark.dataset.metric import NAN_SQL, build_null_test
 from tsum_spark.errors import InputError
 from tsum_spark.inference.column_types import DecimalMark, InferredTime, InferredType
 from tsum_spark.inference.number_formats import build_number_sql
 from tsum_spark.spark.column_ref import ColumnRef
-from tsum_spark.spark.sql import build_in_sql, to_regex_literal
-
-# How web servers, databases, pandas, R, JavaScript and spreadsheets write null, in lower case.
-_NULL_MARKERS = (
-    *("", "-", "--", "\u2013", "\u2014", "?", "\\n", "null", "(null)", "<null>", "nil", "<nil>", "none", "(none)"),
-    *("na", "n/a", "#n/a", "<na>", "nan", "nat", "undefined", "unknown", "missing", "(not set)"),
-)
-# What systems without a nullable time type write: MySQL's zero date, Go's and .NET's zero time, and the Unix epoch.
-_ZERO_TIME_REGEX = r"^(0000-00-00|0001-01-01|1970-01-01|1969-12-31)"
 
 
 def build_conversions_sql(
@@ -34,19 +25,7 @@ def build_conversions_sql(
         date_flag = f"IF(try_cast({column.sql} AS DATE) IS NULL, NULL, 1D)"
         number = f"coalesce({number}, double(try_cast({column.sql} AS BOOLEAN)), {date_flag})"
     is_valid = f"{number} BETWEEN {'-1E18' if is_signed else 0} AND 1E18"
-    return f"CASE WHEN {_build_null_test(column)} THEN 0D WHEN {is_valid} THEN {number} ELSE {NAN_SQL} END"
-
-
-def _build_null_test(column: ColumnRef) -> str:
-    if isinstance(column.type, T.BooleanType):
-        return f"{column.sql} IS NULL"
-    text = f"lower(trim(string({column.sql})))"
-    if isinstance(column.type, T.NumericType):
-        return f"{column.sql} IS NULL OR isnan(double({column.sql}))"
-    return (
-        f"{column.sql} IS NULL OR {build_in_sql(text, _NULL_MARKERS)} "
-        f"OR {text} RLIKE {to_regex_literal(_ZERO_TIME_REGEX)}"
-    )
+    return f"CASE WHEN {build_null_test(column)} THEN 0D WHEN {is_valid} THEN {number} ELSE {NAN_SQL} END"
 
 
 def _build_time_flag(column: ColumnRef) -> str:

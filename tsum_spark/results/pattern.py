@@ -71,8 +71,9 @@ class PatternResult(Result):
             table: The table or window that the result was made from.
             baseline: An explanation's baseline.
             log: The table that both sides were selected from. Exclusion lists are measured on its earlier days.
-            **options: `report`, `cost`, `timeline`, `block`, `block_format`, `block_limit`, `block_ordinary_share`,
-                `never_block`, `never_block_file`, `time_format` and `decimal_mark`, as for the jobs.
+            **options: `report`, `cost`, `cost_by`, `timeline`, `block`, `block_format`, `block_limit`,
+                `block_ordinary_share`, `never_block`, `never_block_file`, `time_format` and `decimal_mark`, as for
+                the jobs.
         """
         return cast(Self, methods.add_table_evidence(self, table, baseline, log, options))
 

@@ -31,8 +31,8 @@ class Anomaly(Pattern):
     traits: tuple[Trait, ...] = ()  # what else most of its rows share
     time_column: str | None = None  # if it has an interval, the column of that range condition
     visitors: int | None = None  # distinct values of the summary's `visitor_column`; if `sampled`, a lower bound
-    peak_rate: float | None = None  # rows per minute in its busiest time bin; if `sampled`, an estimate
-    timer_seconds: float | None = None  # if its largest visitor's rows are evenly spaced, their period
+    peak_rate: float | None = None  # rows per minute in its busiest minute; if `sampled`, an estimate
+    timer_seconds: float | None = None  # if most of its rows come at even intervals from each visitor, that period
     outcome: ConversionComparison | None = None
     converts_as_usual: bool = False  # its conversions show that most of its rows are ordinary visitors
 
@@ -94,7 +94,7 @@ class Summary(PatternResult):
     hot_spots: tuple[Trait, ...]  # groups, such as a subnet, that hold far more rows than others of their level
     patterns: tuple[SummaryPattern, ...]
     rest: SummaryRemainder
-    anomalies: tuple[Anomaly, ...] = ()  # strongest first
+    anomalies: tuple[Anomaly, ...] = ()  # largest excess first; those that convert as usual last
     has_anomaly_search: bool = False  # if not, empty `anomalies` do not mean that the table has none
     dominant_values: tuple[Trait, ...] = ()  # each column's most frequent values, the most concentrated column first
     unlisted_anomalies: int = 0  # further ones, past `max_anomalies`

@@ -68,12 +68,13 @@ def test_counts_equal_a_recount_in_plain_sql(log, summary, sample_rows):
     assert len(counts) == 3
     counts |= {f"{a.where} AND {trait.where}": trait.rows for a in result.anomalies for trait in a.traits}
     counts |= {trait.where: trait.rows for trait in result.dominant_values}
+    counts |= {source.where: source.rows for source in result.top_sources}
     assert list(log.selectExpr(*(f"count_if({where})" for where in counts)).first()) == list(counts.values())
 
 
 def test_the_output_leads_with_anomalies_and_names_the_browser(summary):
     lines = str(summary).splitlines()
-    assert "3 anomalies" in lines[0]
+    assert "203.0.113.0/24" in lines[0]
     text = " ".join(" ".join(lines).split())
     assert text.index("Anomalies (times in UTC)") < text.index("203.0.113.0/24, 2026-03-09 14:00 to 15:00")
     assert text.index("query contains it's") < text.index("Common patterns")
@@ -160,6 +161,42 @@ def test_dominant_values_lead_without_empty_columns_or_the_filter(tmp_path, caps
     )
     assert main(["summarize", str(tmp_path / "log.csv"), "--where", "status = '404'"]) == 0
     printed = capsys.readouterr().out
-    assert printed.splitlines()[1] == "Dominant values: ip = 203.0.113.9 (59.0%)."
+    assert "Dominant values: ip = 203.0.113.9 (59.0%)." in " ".join(printed.split())
     assert "status" not in printed
     assert "user" not in printed
+
+
+@pytest.mark.parametrize("sample_rows", [None, 5000])
+def test_an_outcome_is_counted_exactly_and_its_delay_is_a_condition(ordinary, sample_rows):
+    rng = np.random.default_rng(5)
+    clicks = ordinary[["click_time", "ip", "publisher"]]
+    spam, injected = clicks[::5].assign(publisher="spam"), clicks[1::20].assign(publisher="pub-2")
+    delays = [rng.integers(30, 900, len(clicks)) / (rng.random(len(clicks)) < 0.5).clip(1e-9), np.inf, 4]
+    parts = [part.assign(delay=delay) for part, delay in zip((clicks, spam, injected), delays, strict=True)]
+    table = pd.concat(parts, ignore_index=True)
+    delay = table.pop("delay")
+    table["install_time"] = table.click_time + pd.to_timedelta(delay.where(delay < 900), unit="s")
+    result = summarize(table, outcome="install_time", sample_rows=sample_rows)
+    first, second = result.anomalies
+    usual_rate = (delay[: len(clicks)] < 900).mean()
+    assert (first.conditions[0].value, first.basis, first.outcome.observed) == ("spam", "conversions", 0)
+    assert first.outcome.expected == pytest.approx(usual_rate * len(spam), rel=0.01)
+    assert {condition.column for condition in second.conditions} == {"publisher", "seconds to convert"}
+    assert second.outcome.observed == second.matched_rows == len(injected)
+    assert to_spark_frame(table).where(second.where).count() == len(injected)
+    source = result.top_sources[0]
+    assert source.conversion_share == pytest.approx(table.install_time[table.ip == source.value].notna().mean())
+    assert "seconds to convert" in result.with_evidence(table).to_html()
+
+
+def test_top_sources_have_their_rows_user_agent_and_errors_and_totals_get_a_hint():
+    rows = [("203.0.113.9", "curl/8", 404)] * 30 + [("203.0.113.9", "Firefox", 200)] * 10
+    table = pd.DataFrame([*rows, *[("198.51.100.7", "Safari", 200)] * 20], columns=["ip", "user_agent", "status"])
+    result = summarize(table.assign(clicks=np.arange(60) % 7 + 1))
+    assert [(s.column, s.value, s.rows, s.user_agent, s.error_share) for s in result.top_sources] == [
+        ("ip", "203.0.113.9", 40, "curl/8", 0.75),
+        ("ip", "198.51.100.7", 20, "Safari", 0),
+    ]
+    assert "'clicks' looks like a total" in result.warnings[0]
+    with pytest.raises(InputError, match="must hold counts"):
+        summarize(table, outcome="user_agent")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,10 +11,13 @@ import pyarrow as pa
 from tsum_spark.core.anomalies.timeline import TimeBinAxis, build_time_axis
 from tsum_spark.core.arrays import FloatArray, IntArray
 from tsum_spark.core.encoding import EncodedSample
-from tsum_spark.core.search.axes import PrefixAxis, RangeAxis, RangeTerm, SearchAxis, Term, ValueAxis, ValueTerm
+from tsum_spark.core.search.axes import RangeAxis, SearchAxis, Term, ValueAxis, ValueTerm, compute_edge_bits
+from tsum_spark.core.search.binning import choose_bin_edges
 from tsum_spark.core.search.time_bins import SECONDS_PER_DAY
 from tsum_spark.core.search.tokens import build_token_axis
 from tsum_spark.core.values import convert_scalar
+from tsum_spark.dataset.dataset import Dataset
+from tsum_spark.dataset.http_requests import find_http_columns
 from tsum_spark.dataset.term_predicates import (
     build_prefix_axis,
     encode_non_null,
@@ -26,36 +30,49 @@ from tsum_spark.dataset.term_predicates import (
 from tsum_spark.hierarchy.graph import Graph, Level
 from tsum_spark.hierarchy.scales import AddressScale, NumberScale, TimeScale
 from tsum_spark.inference.column_roles import is_measurement, is_visitor_name
-from tsum_spark.results.condition import Predicate
+from tsum_spark.inference.column_types import InferredTime
+from tsum_spark.results.condition import Condition, Predicate
+from tsum_spark.spark.columns import ParameterColumnRef
+from tsum_spark.spark.sql import to_sql_literal
 
-_MIN_VISITORS = 50  # with fewer values, an address column holds proxies or servers
-# Coarse, so that a small change in a measurement, such as the size of a page, stays within its bin.
-_POSITIVE_EDGES = [float(f"{digit}e{exponent}") for exponent in range(-6, 19) for digit in (1, 2, 5)]
-_NUMBER_EDGES = np.array([*(-edge for edge in reversed(_POSITIVE_EDGES)), 0.0, *_POSITIVE_EDGES])
+_DELAY_COLUMN = "seconds to convert"
 
-_Column = tuple[IntArray, pa.Array]  # each row's index into the sorted values, which have null last
+Column = tuple[IntArray, pa.Array]  # each row's index into the sorted values, which have null last
 
 
 @dataclass(frozen=True)
 class DecodableAxis:
     axis: SearchAxis
-    decode_term: Callable[[Term], Predicate]
+    decode_term: Callable[[Any], Predicate]  # given a term on `axis`
     raw_values: pa.Array | None = None  # if the axis has the column's own values: that of code 1 first
 
 
 @dataclass(frozen=True)
 class SearchSpace:
     axes: Sequence[DecodableAxis]
-    visitor_index: int | None
+    amounts: Mapping[str, FloatArray]  # each row's sums, by the names of `list_amounts`
+    user_agents: Column | None
+    delay_axis: int | None
 
     def decode_term(self, term: Term) -> Predicate:
         return self.axes[term.axis].decode_term(term)
 
 
-def list_expressions(graphs: Sequence[Graph]) -> list[str]:
+def list_amounts(dataset: Dataset) -> dict[str, str]:
+    """Return SQL for what is summed over each pattern: its rows and, if the table has them, conversions and errors."""
+    weight, outcome = dataset.metric.weight.sql, dataset.metric.outcome
+    amounts = {"rows": weight}
+    if outcome:
+        amounts["conversions"] = f"IF({weight} > 0, {outcome.sql}, 0D)"
+    if (http := find_http_columns(dataset.columns, [column.name for column in dataset.attributes])).status:
+        amounts["errors"] = f"IF({http.build_predicates()['errors']}, {weight}, 0D)"
+    return amounts
+
+
+def list_sample_expressions(dataset: Dataset) -> list[str]:
     """Return the SQL expressions to sample. A scale replaces its fixed levels, since it can be cut anywhere."""
     expressions = []
-    for graph in graphs:
+    for graph in dataset.graphs:
         match graph.scale:
             case TimeScale() as scale:
                 expressions += [scale.seconds]
@@ -64,23 +81,47 @@ def list_expressions(graphs: Sequence[Graph]) -> list[str]:
             case NumberScale() as scale:
                 expressions += [scale.number]
         expressions += [level.sql for level in _list_levels(graph)]
-    return list(dict.fromkeys(expressions))
+    if outcome_scale := _find_outcome_scale(dataset):
+        expressions += [outcome_scale.seconds]
+    return list(dict.fromkeys([*expressions, *_list_rates(dataset).values()]))
 
 
-def build_search_space(graphs: Sequence[Graph], sample: EncodedSample) -> SearchSpace:
-    """Build the axes of `graphs` from a sample of `list_expressions(graphs)`."""
+def build_search_space(dataset: Dataset, sample: EncodedSample) -> SearchSpace:
+    """Build the axes of a dataset from a sample of `list_sample_expressions(dataset)`."""
     columns = {
         expression: (np.ascontiguousarray(sample.codes[:, index]), sample.values[index])
-        for index, expression in enumerate(list_expressions(graphs))
+        for index, expression in enumerate(list_sample_expressions(dataset))
     }
-    visitor_graph = _choose_visitor_graph(graphs, columns)
-    axes, visitor_index = _build_time_axes(graphs, columns), None
-    for graph in graphs:
-        if graph is visitor_graph:
-            visitor_index = len(axes)
-        axes += _build_level_axes(graph, columns, graph is visitor_graph)
-        axes += _build_scale_axes(graph, columns)
-    return SearchSpace(axes, visitor_index)
+    amounts = {name: _decode_numbers(columns[sql]) * sample.weights for name, sql in _list_rates(dataset).items()}
+    axes = [axis for graph in dataset.graphs for axis in _build_graph_axes(graph, columns)]
+    delay_axis = None
+    if times := _choose_time_axis(dataset.graphs, columns):
+        time_axis, scale = times
+        axes.insert(0, DecodableAxis(time_axis, lambda term: select_epoch_range(scale, *time_axis.get_bounds(term))))
+        if outcome_scale := _find_outcome_scale(dataset):
+            delays = _decode_numbers(columns[outcome_scale.seconds]) - _decode_numbers(columns[scale.seconds])
+            select_delays = partial(_select_delays, f"({outcome_scale.seconds}) - ({scale.seconds})")
+            if entry := _build_range_axis(
+                _DELAY_COLUMN, np.where(amounts["conversions"], delays, np.nan), select_delays
+            ):
+                delay_axis, axes = len(axes), [*axes, entry]
+    user_agent = find_http_columns(dataset.columns).user_agent
+    user_agents = (
+        columns.get(graph.levels[0].sql) for graph in dataset.graphs if f"string({graph.attribute.sql})" == user_agent
+    )
+    return SearchSpace(axes, amounts | {"rows": sample.weights}, next(user_agents, None), delay_axis)
+
+
+def _list_rates(dataset: Dataset) -> dict[str, str]:
+    """Return the amounts for each unit of weight, which merging and thinning the sampled rows leave as they are."""
+    amounts = list_amounts(dataset)
+    return {name: f"try_divide({sql}, {amounts['rows']})" for name, sql in amounts.items() if name != "rows"}
+
+
+def _find_outcome_scale(dataset: Dataset) -> TimeScale | None:
+    name = dataset.metric.outcome and dataset.metric.outcome.name
+    is_time = name and isinstance(dataset.inferred_types.get(name), InferredTime)
+    return dataset.find_time_scale(name) if name and is_time else None
 
 
 def _list_levels(graph: Graph) -> list[Level]:
@@ -89,83 +130,68 @@ def _list_levels(graph: Graph) -> list[Level]:
     return [graph.levels[0], *(level for level in graph.levels[1:] if level.name not in graph.scale_levels)]
 
 
-def _choose_visitor_graph(graphs: Sequence[Graph], columns: Mapping[str, _Column]) -> Graph | None:
-    """Prefer addresses to ids, which a bot can make up for each request, and then the most distinct values."""
-    ranks = {
-        index: (isinstance(graph.scale, AddressScale), len(columns[graph.levels[0].sql][1]))
-        for index, graph in enumerate(graphs)
-        if isinstance(graph.scale, AddressScale) or (graph.scale is None and is_visitor_name(graph.attribute.name))
-    }
-    eligible = [index for index, (_, value_count) in ranks.items() if value_count >= _MIN_VISITORS]
-    return graphs[max(eligible, key=ranks.__getitem__)] if eligible else None
+def _decode_numbers(column: Column) -> FloatArray:
+    """Return each row's number, with NaN for null."""
+    numbers: FloatArray = column[1].cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)[column[0]]
+    return numbers
 
 
-def _build_time_axes(graphs: Sequence[Graph], columns: Mapping[str, _Column]) -> list[DecodableAxis]:
-    """Return at most one axis. Prefer times to dates, and then the fewest missing values."""
-    candidates: list[tuple[TimeBinAxis, TimeScale]] = []
+def _choose_time_axis(graphs: Sequence[Graph], columns: Mapping[str, Column]) -> tuple[TimeBinAxis, TimeScale] | None:
+    """Prefer times to dates, and then the fewest missing values."""
+    axes: list[tuple[TimeBinAxis, TimeScale]] = []
     for graph in graphs:
         if isinstance(graph.scale, TimeScale):
             codes, seconds = encode_non_null(*columns[graph.scale.seconds])
             if axis := build_time_axis(graph.attribute.name, np.append(0, seconds).astype(np.int64)[codes], codes > 0):
-                candidates.append((axis, graph.scale))
-    if not candidates:
-        return []
-    axis, scale = max(candidates, key=lambda pair: (pair[0].step < SECONDS_PER_DAY, np.count_nonzero(pair[0].codes)))
-    return [DecodableAxis(axis, lambda term: select_epoch_range(scale, *axis.get_bounds(_as_range(term))))]
+                axes.append((axis, graph.scale))
+    return max(axes, key=lambda pair: (pair[0].step < SECONDS_PER_DAY, np.count_nonzero(pair[0].codes)), default=None)
 
 
-def _build_level_axes(graph: Graph, columns: Mapping[str, _Column], is_visitor: bool) -> Iterator[DecodableAxis]:
-    name = graph.attribute.name
+def _build_graph_axes(graph: Graph, columns: Mapping[str, Column]) -> Iterator[DecodableAxis]:
+    name, scale = graph.attribute.name, graph.scale
     for level in _list_levels(graph):
         (indexes, values), is_raw = columns[level.sql], level is graph.levels[0]
-        if is_raw and not is_visitor and is_measurement(name, values):
+        is_host, is_id = is_raw and isinstance(scale, AddressScale), is_raw and not scale and is_visitor_name(name)
+        if is_raw and not is_id and is_measurement(name, values):
             continue
-        codes = encode_non_null(indexes, values)[0] if is_raw and is_visitor else indexes + 1
-        axis = ValueAxis(name, codes, len(values) + 1)
-        yield DecodableAxis(axis, partial(_decode_values, level, values), values if is_raw else None)
-        if is_raw and not is_visitor and (token_lists := tokenize_values(graph, values)) is not None:
+        # A missing visitor or query parameter describes nobody.
+        has_null = not (is_host or is_id or isinstance(graph.attribute, ParameterColumnRef))
+        codes = indexes + 1 if has_null else encode_non_null(indexes, values)[0]
+        axis = ValueAxis(name, codes, len(values) + 1, is_host, is_id)
+        yield DecodableAxis(axis, partial(_select_values, level, values), values if is_raw else None)
+        if is_raw and not is_id and (token_lists := tokenize_values(graph, values)) is not None:
             token_axis, tokens = build_token_axis(name, codes, token_lists)
-            yield DecodableAxis(token_axis, partial(_decode_token, graph, tokens))
-
-
-def _build_scale_axes(graph: Graph, columns: Mapping[str, _Column]) -> Iterator[DecodableAxis]:
-    name, scale = graph.attribute.name, graph.scale
+            yield DecodableAxis(token_axis, partial(_select_token, graph, tokens))
     if isinstance(scale, AddressScale):
         for expression, width in (scale.v4, 32), (scale.v6, 64):
-            axis = build_prefix_axis(name, *columns[expression], width)
-            if axis.size > 1:
-                yield DecodableAxis(axis, partial(_decode_prefix, scale, axis))
+            if (prefix_axis := build_prefix_axis(name, *columns[expression], width)).size > 1:
+                yield DecodableAxis(prefix_axis, partial(select_prefix, scale, prefix_axis))
     elif isinstance(scale, NumberScale):
-        codes, numbers = encode_non_null(*columns[scale.number])
-        bins = _NUMBER_EDGES.searchsorted(numbers, "right") % len(_NUMBER_EDGES)
-        if bins.any():
-            first, last = int(bins[bins > 0].min()), int(bins.max())
-            edges = _NUMBER_EDGES[first - 1 : last + 1]
-            codes = np.append(0, np.where(bins > 0, bins - first + 1, 0)).astype(np.int32)[codes]
-            yield DecodableAxis(
-                RangeAxis(name, codes, len(edges), np.zeros(len(edges) + 1)), partial(_decode_numbers, scale, edges)
-            )
+        yield from filter(
+            None, [_build_range_axis(name, _decode_numbers(columns[scale.number]), scale.select_interval)]
+        )
 
 
-def _decode_values(level: Level, values: pa.Array, term: Term) -> Predicate:
-    assert isinstance(term, ValueTerm)
+def _build_range_axis(
+    name: str, numbers: FloatArray, select_interval: Callable[[float, float], Predicate]
+) -> DecodableAxis | None:
+    distinct, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    if len(distinct) < 2:
+        return None
+    edges, roundness = choose_bin_edges(distinct, counts.astype(float))
+    codes = (edges.searchsorted(numbers, "right") % len(edges)).astype(np.int32)  # NaN sorts last, and so gets 0
+    axis = RangeAxis(name, codes, len(edges), compute_edge_bits(roundness))
+    return DecodableAxis(axis, lambda term: select_interval(float(edges[term.low - 1]), float(edges[term.high - 1])))
+
+
+def _select_delays(delay_sql: str, low: float, high: float) -> Predicate:
+    where = f"{delay_sql} >= {to_sql_literal(low)} AND {delay_sql} < {to_sql_literal(high)}"
+    return Predicate(Condition(_DELAY_COLUMN, _DELAY_COLUMN, "range", [low, high]), where)
+
+
+def _select_values(level: Level, values: pa.Array, term: ValueTerm) -> Predicate:
     return select_values(level, [convert_scalar(values[code - 1]) for code in term.codes])
 
 
-def _decode_token(graph: Graph, tokens: pa.Array, term: Term) -> Predicate:
-    assert isinstance(term, ValueTerm)
+def _select_token(graph: Graph, tokens: pa.Array, term: ValueTerm) -> Predicate:
     return select_token(graph.attribute, tokens[term.codes[0] - 1].as_py())
-
-
-def _decode_prefix(scale: AddressScale, axis: PrefixAxis, term: Term) -> Predicate:
-    return select_prefix(scale, axis, _as_range(term))
-
-
-def _decode_numbers(scale: NumberScale, edges: FloatArray, term: Term) -> Predicate:
-    bounds = _as_range(term)
-    return scale.select_interval(edges[bounds.low - 1], edges[bounds.high - 1])
-
-
-def _as_range(term: Term) -> RangeTerm:
-    assert isinstance(term, RangeTerm)
-    return term

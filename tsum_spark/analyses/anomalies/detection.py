@@ -1,150 +1,107 @@
-"""Searching a sample of a table for anomalies and dominant values, and the results with their exact counts."""
+"""Searching a sample of a table for anomalies, dominant values and the largest visitors."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
 
 import numpy as np
 
-from tsum_spark.analyses.anomalies.axes import SearchSpace, build_search_space, list_expressions
+from tsum_spark.analyses.anomalies.axes import SearchSpace, build_search_space, list_sample_expressions
+from tsum_spark.core.anomalies.conversions import Outcome
 from tsum_spark.core.anomalies.search import SampledAnomaly, find_anomalies
 from tsum_spark.core.anomalies.timeline import TimeBinAxis
-from tsum_spark.core.arrays import BoolArray, sum_by_code
+from tsum_spark.core.arrays import sum_by_code
 from tsum_spark.core.encoding import EncodedSample
-from tsum_spark.core.search.axes import Conjunction, Term, ValueTerm
-from tsum_spark.dataset.aggregations.pattern_counts import PatternFilters
+from tsum_spark.core.search.axes import Term, ValueAxis, ValueTerm
+from tsum_spark.core.visitors.identification import find_visitor_column
+from tsum_spark.core.visitors.weight_units import infer_observation_weights
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.sample import SamplingOptions, draw_sample
 from tsum_spark.progress import log_step
-from tsum_spark.results.base import round_count
-from tsum_spark.results.condition import Condition, compute_pattern_id
-from tsum_spark.results.pattern import Trait
-from tsum_spark.results.summary import Anomaly
-from tsum_spark.spark.sql import join_with_and
+from tsum_spark.results.condition import Condition
 
 # An attack of 0.1% of the rows has 300 sampled rows, whatever the size of the table.
 DEFAULT_SAMPLING = SamplingOptions(sample_rows=300_000, max_complete_rows=500_000, max_cells=7_000_000)
-_MAX_TRAITS = 3
+_MAX_SOURCES = 10
 _MIN_DOMINANT_SHARE, _MAX_DOMINANT_VALUES_PER_COLUMN, _MAX_DOMINANT_COLUMNS = 0.1, 3, 12
 _MIN_DOMINANT_LIFT = 1.5  # over an even share
 
 
 @dataclass(frozen=True)
-class AnomalyCounts:
-    first_match: Sequence[float]  # of each anomaly, in order
-    matched: Mapping[PatternFilters, float]  # of each pattern in `AnomalySearch.patterns_to_count`
-
-
-@dataclass(frozen=True)
 class AnomalySearch:
-    """What a sample proposes. Only `expected` is reported as the sample estimates it."""
+    """What a sample proposes."""
 
     space: SearchSpace
-    sample: EncodedSample
+    is_complete: bool  # the sample is the whole table
     anomalies: Sequence[SampledAnomaly]
-
-    @cached_property
-    def patterns_to_count(self) -> dict[PatternFilters, Conjunction]:
-        patterns = [anomaly.terms for anomaly in self.anomalies]
-        patterns += [(*anomaly.terms, trait) for anomaly in self.anomalies for trait in anomaly.traits[:_MAX_TRAITS]]
-        patterns += [(term,) for term in self._dominant_terms]
-        return {self.build_filters(pattern): pattern for pattern in patterns}
-
-    def build_filters(self, pattern: Conjunction) -> PatternFilters:
-        return tuple(self.space.decode_term(term).where for term in pattern)
+    unlisted_count: int
+    visitor_column: str | None
+    sources: Sequence[ValueTerm]
+    dominant_terms: Sequence[Term]
 
     def find_interval_term(self, anomaly: SampledAnomaly) -> Term | None:
-        return next((term for term in anomaly.terms if isinstance(self.space.axes[term.axis].axis, TimeBinAxis)), None)
+        terms = anomaly.candidate.terms
+        return next((term for term in terms if isinstance(self.space.axes[term.axis].axis, TimeBinAxis)), None)
 
     def decode_conditions(self, anomaly: SampledAnomaly) -> tuple[Condition, ...]:
         """Return the anomaly's conditions, with its interval last."""
-        terms = sorted(anomaly.terms, key=lambda term: term == self.find_interval_term(anomaly))
+        terms = sorted(anomaly.candidate.terms, key=lambda term: term == self.find_interval_term(anomaly))
         return tuple(self.space.decode_term(term).condition for term in terms)
-
-    def count_in_sample(self) -> AnomalyCounts:
-        """Return the counts, which are exact if the sample is complete."""
-        weights, is_unmatched, first_match = self.sample.weights, np.ones(len(self.sample.weights), bool), []
-        for anomaly in self.anomalies:
-            is_match = self._match(anomaly.terms)
-            first_match.append(float(weights[is_match & is_unmatched].sum()))
-            is_unmatched &= ~is_match
-        matched = {
-            filters: float(weights[self._match(terms)].sum()) for filters, terms in self.patterns_to_count.items()
-        }
-        return AnomalyCounts(first_match, matched)
-
-    def build_anomalies(self, counts: AnomalyCounts) -> tuple[Anomaly, ...]:
-        pairs = zip(self.anomalies, counts.first_match, strict=True)
-        return tuple(self._build_anomaly(anomaly, rows, counts.matched) for anomaly, rows in pairs)
-
-    def build_dominant_values(self, counts: AnomalyCounts, total_rows: float) -> tuple[Trait, ...]:
-        return tuple(self._build_trait((), term, counts.matched, total_rows) for term in self._dominant_terms)
-
-    def _match(self, pattern: Conjunction) -> BoolArray:
-        return reduce(np.logical_and, (term.match_codes(self.space.axes[term.axis].axis.codes) for term in pattern))
-
-    def _build_anomaly(self, anomaly: SampledAnomaly, rows: float, matched: Mapping[PatternFilters, float]) -> Anomaly:
-        conditions = self.decode_conditions(anomaly)
-        matched_rows, expected = matched[self.build_filters(anomaly.terms)], float(f"{anomaly.expected:.3g}")
-        return Anomaly(
-            id=compute_pattern_id(conditions),
-            conditions=conditions,
-            where=join_with_and(self.build_filters(anomaly.terms)),
-            matched_rows=round_count(matched_rows),
-            rows=round_count(rows),
-            expected=expected,
-            excess=round_count(matched_rows - expected),
-            traits=tuple(
-                self._build_trait(anomaly.terms, trait, matched, matched_rows) for trait in anomaly.traits[:_MAX_TRAITS]
-            ),
-            time_column=conditions[-1].column if self.find_interval_term(anomaly) else None,
-        )
-
-    def _build_trait(
-        self, pattern: Conjunction, term: Term, matched: Mapping[PatternFilters, float], total_rows: float
-    ) -> Trait:
-        predicate, rows = self.space.decode_term(term), matched[self.build_filters((*pattern, term))]
-        return Trait(predicate.condition, float(f"{rows / total_rows:.9g}"), round_count(rows), predicate.where)
-
-    @cached_property
-    def _dominant_terms(self) -> list[Term]:
-        """Each column's dominant values, starting with the column whose top value is furthest from an even share."""
-        columns = sorted(self._list_dominant_terms(), key=lambda column: -column[0])
-        return [term for _, terms in columns[:_MAX_DOMINANT_COLUMNS] for term in terms]
-
-    def _list_dominant_terms(self) -> Iterator[tuple[float, list[Term]]]:
-        weights = self.sample.weights
-        for index, entry in enumerate(self.space.axes):
-            if (values := entry.raw_values) is None or values.null_count == len(values):
-                continue
-            shares = sum_by_code(entry.axis.codes, weights, entry.axis.size)[1:] / weights.sum()
-            min_share = max(_MIN_DOMINANT_SHARE, min(_MIN_DOMINANT_LIFT / len(values), 0.99))
-            dominant = np.flatnonzero(shares >= min_share)
-            dominant = dominant[np.argsort(-shares[dominant], kind="stable")][:_MAX_DOMINANT_VALUES_PER_COLUMN]
-            if len(dominant):
-                divergence = shares[dominant[0]] * math.log2(shares[dominant[0]] * len(values))
-                yield divergence, [ValueTerm(index, (int(value_index) + 1,)) for value_index in dominant]
 
 
 def draw_anomaly_sample(dataset: Dataset, sample_rows: int | None, seed: int) -> EncodedSample:
     """Sample a dataset whose graphs are bound and, unless it is small, whose profile is known."""
     log_step("Sampling for anomalies")
-    expressions, sampling = list_expressions(dataset.graphs), DEFAULT_SAMPLING.override(sample_rows, seed)
+    expressions, sampling = list_sample_expressions(dataset), DEFAULT_SAMPLING.override(sample_rows, seed)
     return draw_sample(dataset.frame_with_lookups, expressions, dataset.metric.weight, dataset.profile, sampling)
 
 
 def search_anomalies(dataset: Dataset, sample: EncodedSample, max_count: int) -> AnomalySearch:
-    """Search `sample`, which has the columns `list_expressions(dataset.graphs)`, for at most `max_count` anomalies."""
+    """Search `sample`, which has the columns `list_sample_expressions(dataset)`, for at most `max_count` anomalies."""
     log_step("Searching for anomalies")
-    space = build_search_space(dataset.graphs, sample)
-    axes, unit = [entry.axis for entry in space.axes], _estimate_unit_weight(sample)
-    anomalies = find_anomalies(axes, sample.weights, unit, space.visitor_index, max_count) if max_count else []
-    return AnomalySearch(space, sample, anomalies)
+    space, weights = build_search_space(dataset, sample), sample.weights
+    axes = [entry.axis for entry in space.axes]
+    visitors = find_visitor_column(axes, weights)
+    [unit] = infer_observation_weights([sample], sample.row_count, bool(dataset.metric.weight.attribute)).units
+    if unit < 1:  # The weights are amounts such as costs, of which a row, and not a cent, is one observation.
+        unit = float(np.median(weights))
+    conversions = space.amounts.get("conversions", np.zeros(0))
+    outcome = Outcome(conversions, space.delay_axis) if conversions.sum() > 0 else None
+    anomalies = find_anomalies(axes, weights, unit, visitors, outcome) if max_count and axes else []
+    visitor_axis = visitors.axis if visitors else None
+    columns = sorted(_list_dominant_terms(space), key=lambda column: -column[0])[:_MAX_DOMINANT_COLUMNS]
+    return AnomalySearch(
+        space,
+        sample.is_complete,
+        anomalies[:max_count],
+        len(anomalies[max_count:]),
+        None if visitor_axis is None else axes[visitor_axis].column,
+        _list_largest_sources(space, visitor_axis),
+        [term for _, terms in columns for term in terms],
+    )
 
 
-def _estimate_unit_weight(sample: EncodedSample) -> float:
-    """Return the weight of one observation: the sampling stride, 1 for counts, or else the median weight."""
-    if not sample.is_complete:
-        return float(sample.weights.min())
-    return 1.0 if np.array_equal(sample.weights, np.rint(sample.weights)) else float(np.median(sample.weights))
+def _list_largest_sources(space: SearchSpace, visitor_axis: int | None) -> list[ValueTerm]:
+    """Addresses or ids that are too few to count visitors by are still the table's sources."""
+    axes = {index: entry.axis for index, entry in enumerate(space.axes) if isinstance(entry.axis, ValueAxis)}
+    index = next((index for index, axis in axes.items() if axis.is_host or axis.is_visitor_id), None)
+    if (index := index if visitor_axis is None else visitor_axis) is None:
+        return []
+    sums = sum_by_code(axes[index].codes, space.amounts["rows"])[1:]
+    codes = np.argsort(-sums, kind="stable")[: min(np.count_nonzero(sums), _MAX_SOURCES)] + 1
+    return [ValueTerm(index, (int(code),)) for code in codes]
+
+
+def _list_dominant_terms(space: SearchSpace) -> Iterator[tuple[float, list[Term]]]:
+    """Yield each column's dominant values, after the divergence of its top value from an even share."""
+    weights = space.amounts["rows"]
+    for index, entry in enumerate(space.axes):
+        if (values := entry.raw_values) is None or values.null_count == len(values):
+            continue
+        shares = sum_by_code(entry.axis.codes, weights, entry.axis.size)[1:] / weights.sum()
+        min_share = max(_MIN_DOMINANT_SHARE, min(_MIN_DOMINANT_LIFT / len(values), 0.99))
+        dominant = np.flatnonzero(shares >= min_share)
+        dominant = dominant[np.argsort(-shares[dominant], kind="stable")][:_MAX_DOMINANT_VALUES_PER_COLUMN]
+        if len(dominant):
+            divergence = shares[dominant[0]] * math.log2(shares[dominant[0]] * len(values))
+            yield divergence, [ValueTerm(index, (int(value_index) + 1,)) for value_index in dominant]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tsum_spark.analyses.anomalies.axes import list_expressions
+from tsum_spark.analyses.anomalies.axes import list_sample_expressions
 from tsum_spark.analyses.anomalies.detection import DEFAULT_SAMPLING, search_anomalies
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.preparation import sample_datasets
@@ -29,4 +29,4 @@ def find_strongest_interval(dataset: Dataset, sample_rows: int | None, seed: int
 
 
 def _build_expressions(datasets: Sequence[Dataset]) -> list[list[str]]:
-    return [list_expressions(dataset.graphs) for dataset in datasets]
+    return [list_sample_expressions(dataset) for dataset in datasets]

@@ -2,16 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
-from tsum_spark.analyses.anomalies.detection import AnomalyCounts, AnomalySearch
 from tsum_spark.analyses.summarize.sampling import LevelSample
 from tsum_spark.analyses.summarize.term_mapping import TermDictionary
 from tsum_spark.core.summarize.costs import TermIds
 from tsum_spark.core.summarize.marshalling import PatternList, select_min_cost_list
 from tsum_spark.core.summarize.structure import exceeds_independence, has_dependent_columns
-from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.hierarchy.build import describe_hierarchies
 from tsum_spark.results.base import SkippedColumn, round_count
 from tsum_spark.results.condition import compute_pattern_id
@@ -97,19 +95,6 @@ class SummaryBuilder:
         return Trait(
             self.dictionary.get_predicate(term).condition, _round_significant(self.matched[term,] / self.total_rows)
         )
-
-
-def add_anomalies(summary: Summary, dataset: Dataset, search: AnomalySearch, counts: AnomalyCounts) -> Summary:
-    """Add what `search` found. It may use columns of `dataset` that the patterns leave out, such as free text."""
-    anomalies = search.build_anomalies(counts)
-    names = {column_type.column for column_type in summary.types}
-    names |= {condition.column for anomaly in anomalies for condition in anomaly.conditions}
-    return replace(
-        summary,
-        anomalies=anomalies,
-        dominant_values=search.build_dominant_values(counts, summary.rows),
-        types=describe_column_types(column for column in dataset.attributes if column.name in names),
-    )
 
 
 def _round_significant(value: float) -> float:

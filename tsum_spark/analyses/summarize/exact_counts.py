@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tsum_spark.analyses.anomalies.detection import AnomalyCounts, AnomalySearch
+from tsum_spark.analyses.anomalies.axes import list_amounts
+from tsum_spark.analyses.anomalies.detection import AnomalySearch
+from tsum_spark.analyses.summarize.findings import FindingCounts, list_patterns_to_count
 from tsum_spark.analyses.summarize.search import PatternSearch
 from tsum_spark.core.summarize.costs import TermIds
 from tsum_spark.core.summarize.framework import Strategy, finalize_pattern_list
@@ -17,7 +19,7 @@ from tsum_spark.progress import log_step
 class ExactCounts:
     pattern_lists: Mapping[Strategy, PatternList]
     matched: Mapping[TermIds, float]  # of each listed pattern, each of its terms alone, and each trait and hot spot
-    anomalies: AnomalyCounts | None
+    findings: FindingCounts | None
 
 
 def count_exactly(dataset: Dataset, search: PatternSearch, anomalies: AnomalySearch | None = None) -> ExactCounts:
@@ -32,20 +34,21 @@ def count_exactly(dataset: Dataset, search: PatternSearch, anomalies: AnomalySea
     if not table.is_complete:
         lists += [list(map(dictionary.build_filters, shortlist.patterns)) for shortlist in shortlists.values()]
         others += map(dictionary.build_filters, singles)
+    findings = list_patterns_to_count(anomalies) if anomalies else {}
     if anomalies:
-        lists += [[anomalies.build_filters(anomaly.terms) for anomaly in anomalies.anomalies]]
-        others += anomalies.patterns_to_count
+        lists += [[findings[anomaly.candidate.terms] for anomaly in anomalies.anomalies]]
     if lists:
         log_step("Counting the patterns")
-        counts = count_patterns(dataset.frame, lists, others, [dataset.metric.weight.sql])
+        amounts = list(list_amounts(dataset).values()) if anomalies else [dataset.metric.weight.sql]
+        counts = count_patterns(dataset.frame, lists, [*others, *findings.values()], amounts)
 
-    anomaly_counts = None
+    finding_counts = None
     if anomalies:
-        matched_by_filters = {filters: counts.matched[filters][0] for filters in anomalies.patterns_to_count}
-        anomaly_counts = AnomalyCounts(counts.lists[-1].sum_by_first_match()[:-1, 0].tolist(), matched_by_filters)
+        sums = {pattern: counts.matched[filters] for pattern, filters in findings.items()}
+        finding_counts = FindingCounts(counts.lists[-1].sum_by_first_match(), sums)
     if table.is_complete:
         matched = {pattern: table.sum_weights(pattern) for pattern in (*patterns, *singles)}
-        return ExactCounts(shortlists, matched, anomaly_counts)
+        return ExactCounts(shortlists, matched, finding_counts)
 
     pattern_lists = {
         strategy: finalize_pattern_list(
@@ -57,4 +60,4 @@ def count_exactly(dataset: Dataset, search: PatternSearch, anomalies: AnomalySea
         for (strategy, shortlist), combinations in zip(shortlists.items(), counts.lists, strict=False)
     }
     matched = {pattern: counts.matched[dictionary.build_filters(pattern)][0] for pattern in (*patterns, *singles)}
-    return ExactCounts(pattern_lists, matched, anomaly_counts)
+    return ExactCounts(pattern_lists, matched, finding_counts)

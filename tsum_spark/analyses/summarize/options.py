@@ -20,6 +20,9 @@ class SummarizeOptions(SearchOptions):
     suspect: Annotated[tuple[dict[str, Any], ...], FlagSpec("A=X,B=Y", "repeats")] = Field(
         (), description="patterns of your own, which compete with the strategies as one list"
     )
+    outcome: Annotated[str | None, FlagSpec("COLUMN")] = Field(
+        None, description="conversions, as counts, flags or times: a pattern with far fewer or more is an anomaly"
+    )
     max_anomalies: Annotated[int, FlagSpec("N")] = Field(
         10, ge=0, description="the maximum number of anomalies; 0 skips their search"
     )

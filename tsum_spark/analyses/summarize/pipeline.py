@@ -1,12 +1,15 @@
 """The `summarize` job: a table's anomalies, its dominant values, and the patterns that compress it."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from tsum_spark.analyses.anomalies.axes import SearchSpace
 from tsum_spark.analyses.anomalies.detection import search_anomalies
-from tsum_spark.analyses.summarize.assembly import SummaryBuilder, add_anomalies
+from tsum_spark.analyses.summarize.assembly import SummaryBuilder
 from tsum_spark.analyses.summarize.exact_counts import count_exactly
+from tsum_spark.analyses.summarize.findings import add_findings, count_in_sample
 from tsum_spark.analyses.summarize.options import SummarizeOptions
 from tsum_spark.analyses.summarize.sampling import sample_table
 from tsum_spark.analyses.summarize.search import search_patterns
@@ -14,10 +17,13 @@ from tsum_spark.core.summarize.framework import select_best_lists
 from tsum_spark.dataset.caching import cache_if_text
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.preparation import prepare_dataset
-from tsum_spark.options import document_options, parse_options
+from tsum_spark.options import document_options, format_option, parse_options
 from tsum_spark.results.summary import Summary
 from tsum_spark.spark.concurrency import run_concurrently
 from tsum_spark.spark.session import TableLike
+
+# What exports call a column of totals, in the order in which one is the likeliest weight.
+_TOTAL_NAMES = ("count|cnt|total|rows", "clicks", "impressions", "requests|hits|events|views|pageviews|visits|sessions")
 
 
 @document_options(SummarizeOptions)
@@ -35,7 +41,7 @@ def summarize(table: TableLike, **options: Any) -> Summary:
 
 def run_summarize(table: TableLike, options: SummarizeOptions) -> tuple[Summary, Dataset]:
     """Return the summary, and the prepared dataset for the outputs that need the table again."""
-    with sample_table(prepare_dataset(table, options), options.sample_rows, options.seed) as (sampled, draw_sample):
+    with sample_table(_prepare_dataset(table, options), options.sample_rows, options.seed) as (sampled, draw_sample):
         dataset, spark = sampled.dataset, sampled.dataset.frame.sparkSession
         patterns, anomaly_sample = run_concurrently(spark, [partial(search_patterns, sampled, options), draw_sample])
 
@@ -49,6 +55,35 @@ def run_summarize(table: TableLike, options: SummarizeOptions) -> tuple[Summary,
     best_lists = select_best_lists(patterns.strategies, counts.pattern_lists)
     builder = SummaryBuilder(patterns.sampled, patterns.dictionary, best_lists, counts.matched)
     summary = builder.build_summary(patterns.traits, patterns.hot_spots)
-    summary = add_anomalies(summary, dataset, anomalies, counts.anomalies or anomalies.count_in_sample())
-    warnings = (*summary.warnings, *patterns.warnings)
+    summary = add_findings(summary, dataset, anomalies, counts.findings or count_in_sample(dataset, anomalies))
+    warnings = (*summary.warnings, *patterns.warnings, *_list_weight_hints(dataset, anomalies.space))
     return replace(summary, has_anomaly_search=options.max_anomalies > 0, warnings=warnings), dataset
+
+
+def _prepare_dataset(table: TableLike, options: SummarizeOptions) -> Dataset:
+    """The outcome is summed, and is no attribute to search."""
+    dataset = prepare_dataset(table, options)
+    if options.outcome is None:
+        return dataset
+    outcome = dataset.build_outcome(options.outcome)
+    attributes = [column for column in dataset.attributes if column != outcome.attribute]
+    dataset = replace(dataset, metric=replace(dataset.metric, outcome=outcome))
+    return dataset.select_attributes(attributes, dataset.left_out)
+
+
+def _list_weight_hints(dataset: Dataset, space: SearchSpace) -> list[str]:
+    """Warn if the table seems to hold totals: a column is named as a count, and is not merely a flag."""
+    names = [
+        entry.axis.column
+        for regex in _TOTAL_NAMES
+        for entry in space.axes
+        if entry.raw_values is not None
+        and len(entry.raw_values) > 3
+        and re.fullmatch(f"(.*[ _.])?({regex})", entry.axis.column, re.IGNORECASE)
+    ]
+    if dataset.metric.weight.attribute or not names:
+        return []
+    return [
+        f"Each row counted once, but {names[0]!r} looks like a total. "
+        f"If a row stands for that many events, pass it as {format_option('weight')}."
+    ]

@@ -8,7 +8,7 @@ from itertools import compress
 
 import numpy as np
 
-from tsum_spark.analyses.anomalies.axes import list_expressions
+from tsum_spark.analyses.anomalies.axes import list_sample_expressions
 from tsum_spark.analyses.anomalies.detection import DEFAULT_SAMPLING, draw_anomaly_sample
 from tsum_spark.core.encoding import EncodedSample
 from tsum_spark.core.sketch import extrapolate_distinct_count
@@ -95,7 +95,7 @@ def sample_table(
 def _draw_anomaly_sample(dataset: Dataset, sample_rows: int | None, seed: int) -> EncodedSample:
     """This larger sample may hold an address that a short `where` misses. Its counts are then not those of `where`."""
     sample = draw_anomaly_sample(dataset, sample_rows, seed)
-    values_by_sql = dict(zip(list_expressions(dataset.graphs), sample.values, strict=True))
+    values_by_sql = dict(zip(list_sample_expressions(dataset), sample.values, strict=True))
     has_exact_counts = sample.is_complete and all(
         find_canonical_type(graph.scale.address_format, values_by_sql[graph.scale.address])
         for graph in dataset.graphs
@@ -113,7 +113,7 @@ def _build_level_sample(dataset: Dataset, sample: EncodedSample) -> LevelSample:
 
 def _build_expressions(datasets: Sequence[Dataset]) -> list[list[str]]:
     [dataset] = datasets
-    anomaly_expressions = list_expressions(dataset.graphs) if dataset.profile is None else []
+    anomaly_expressions = list_sample_expressions(dataset) if dataset.profile is None else []
     return [[*_list_level_expressions(dataset), *anomaly_expressions]]
 
 

@@ -1,136 +1,191 @@
-"""The anomaly search. Each detector runs on the rows that earlier anomalies leave, so an actor is reported once."""
+"""The anomaly search: one pool of descriptions from every expectation, and one score that chooses among them."""
 
-from collections.abc import Callable, Iterable, Sequence
+import heapq
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from itertools import combinations
 
 import numpy as np
 
-from tsum_spark.core.anomalies.combinations import find_combination_seeds
-from tsum_spark.core.anomalies.subnets import find_subnets
-from tsum_spark.core.anomalies.surges import find_surge, find_surge_seeds
-from tsum_spark.core.anomalies.traffic import Candidate, Traffic, build_traffic
-from tsum_spark.core.anomalies.traits import find_traits
-from tsum_spark.core.anomalies.visitors import (
-    find_heavy_visitors,
-    find_polling_rows,
-    find_visitor_bursts,
-    generalize_visitor,
+from tsum_spark.core.anomalies.candidates import Candidate, Seed
+from tsum_spark.core.anomalies.combinations import generate_combination_seeds
+from tsum_spark.core.anomalies.conversions import Outcome, generate_conversion_seeds, has_usual_conversions
+from tsum_spark.core.anomalies.peers import generate_source_seeds
+from tsum_spark.core.anomalies.surge_seeds import fit_terms_to_interval, generate_bursty_terms, generate_surge_seeds
+from tsum_spark.core.anomalies.surges import find_surge
+from tsum_spark.core.anomalies.traffic import Traffic, build_traffic
+from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code
+from tsum_spark.core.search.axes import (
+    Conjunction,
+    RangeAxis,
+    RangeTerm,
+    SearchAxis,
+    Term,
+    ValueAxis,
+    add_terms,
+    remove_term,
 )
-from tsum_spark.core.arrays import FloatArray, sum_by_code
-from tsum_spark.core.search.axes import Conjunction, SearchAxis, Term
-from tsum_spark.core.search.significance import compute_poisson_evidence
-from tsum_spark.core.search.time_bins import SECONDS_PER_DAY
+from tsum_spark.core.search.time_bins import infer_resolution
+from tsum_spark.core.visitors.identification import VisitorColumn
 
-_MIN_ROWS = 30
-_MAX_SCANS = 3
-_MAX_FITS = 40
-_MAX_LIFT = 100.0  # in ranking; beyond it, `expected` is too small to be estimated well
-_MAX_SHORT_LOG_SECONDS = 2 * SECONDS_PER_DAY
-
-
-class Seed(Protocol):
-    def compute_evidence(self, traffic: Traffic) -> float: ...
-
-    def fit(self, traffic: Traffic) -> Candidate | None: ...
+_MAX_ROUNDS, _MAX_FITS_PER_SOURCE, _MAX_PEAKS = 3, 24, 10  # budgets of work
+# Of a round's best score. Large actors hide smaller seeds, so a smaller candidate waits for a round without them.
+_MIN_ROUND_SCORE_RATIO = 0.1
+_MIN_NEW_SHARE = 0.8  # of a candidate's rows; with fewer it is what other anomalies left of a broad pattern
 
 
 @dataclass(frozen=True)
 class SampledAnomaly:
-    terms: Conjunction
-    expected: float  # the table rows that the rest of the table predicts for `terms`
-    traits: tuple[Term, ...]
+    candidate: Candidate
+    traits: Sequence[Term]
+    visitor_count: int | None
+    peak_rate: float | None  # rows per minute
+    timer_seconds: float | None
+    converts_as_usual: bool
 
 
 def find_anomalies(
-    axes: Sequence[SearchAxis], weights: FloatArray, unit: float, visitor_axis: int | None, max_count: int
+    axes: Sequence[SearchAxis],
+    weights: FloatArray,
+    unit: float,
+    visitors: VisitorColumn | None,
+    outcome: Outcome | None = None,
 ) -> list[SampledAnomaly]:
-    """Return the anomalies of a table or of a weighted sample, strongest first.
+    """Return the anomalies of a table or of a weighted sample: the largest first, and those that convert as usual last.
 
     Args:
         axes: The coded columns. At most one is a `TimeBinAxis`.
         weights: The table rows that each row represents, all positive.
         unit: The weight of one observation: 1 for a whole table, and the sampling stride for a sample.
-        visitor_axis: The index of the axis that identifies visitors, with code 0 for unknown; None if there is none.
-        max_count: The maximum number of anomalies to return.
+        visitors: The visitor of each row; None if all rows are independent.
+        outcome: The conversions, if the table has any.
     """
-    if not axes or weights.sum() < _MIN_ROWS * unit:
+    whole = traffic = build_traffic(axes, weights, unit, visitors)
+    chosen: list[Candidate] = []
+    for min_score_ratio in [_MIN_ROUND_SCORE_RATIO] * (_MAX_ROUNDS - 1) + [0.0]:
+        candidates, traffic = _choose_candidates(traffic, _build_pool(traffic, outcome), min_score_ratio)
+        chosen += candidates
+        if not candidates:
+            break
+    peaks, traffic = _account_for_peaks(traffic)
+    anomalies = [_describe(whole, traffic, outcome, candidate) for candidate in chosen + peaks]
+    return sorted(
+        anomalies, key=lambda item: (item.converts_as_usual, item.candidate.expected - item.candidate.observed)
+    )
+
+
+@dataclass(frozen=True)
+class _Description:
+    """Terms without an interval, and the seed against whose expectation they may stand out with none."""
+
+    terms: Conjunction
+    seed: Seed | None = None
+
+    def evaluate(self, traffic: Traffic) -> Candidate | None:
+        """Return the terms as a candidate, with an interval if most of their rows are in one."""
+        if traffic.weights[traffic.select(self.terms)].sum() < traffic.min_rows:
+            return None
+        timeless = self.seed.confirm(traffic, self.terms) if self.seed else None
+        surge = find_surge(traffic, self.terms)
+        candidate = surge if surge and not (timeless and timeless.observed > 2 * surge.observed) else timeless
+        if candidate is None:
+            return None
+        matched = traffic.table.weights[traffic.match_all_rows(candidate.terms)].sum()
+        return candidate if candidate.observed >= max(traffic.min_rows, _MIN_NEW_SHARE * matched) else None
+
+
+def _build_pool(traffic: Traffic, outcome: Outcome | None) -> list[_Description]:
+    if traffic.weights.sum() < traffic.min_rows:
         return []
-    whole = build_traffic(axes, weights, unit, visitor_axis)
-    search = _Search(whole.remove(find_polling_rows(whole)))
-    if whole.visitors is not None:
-        traffic, visitor_sizes = search.traffic, sum_by_code(whole.visitors, weights)[whole.visitors]
-        for subnet in find_subnets(traffic, traffic.weights / visitor_sizes):
-            search.accept([find_surge(search.traffic, subnet.terms) or subnet])
-    search.fit_seeds(find_surge_seeds)
-    search.accept_visitors(find_visitor_bursts)
-    search.accept([find_surge(search.traffic, ())])
-    # In a long log, a large visitor with no burst is ordinary: a proxy, a crawler or an office.
-    if whole.timeline is None or whole.timeline.axis.durations.sum() <= _MAX_SHORT_LOG_SECONDS:
-        search.accept_visitors(find_heavy_visitors)
-        search.accept(find_subnets(search.traffic, search.traffic.weights / unit))
-    search.fit_seeds(find_combination_seeds)
-    ranked = _drop_repeated_actors(whole, sorted(search.candidates, key=_compute_strength, reverse=True))
-    return [_describe(whole, search.traffic, candidate) for candidate in ranked[:max_count]]
+    sources: list[Iterable[Seed]] = [
+        generate_surge_seeds(traffic),
+        generate_source_seeds(traffic),
+        generate_combination_seeds(traffic),
+        generate_conversion_seeds(traffic, outcome) if outcome else (),
+    ]
+    pool = [description for seeds in sources for description in _fit_seeds(traffic, seeds)]
+    return pool + [_Description((term,)) for term in generate_bursty_terms(traffic)]
 
 
-class _Search:
-    def __init__(self, traffic: Traffic) -> None:
-        self.traffic = traffic
-        self.candidates: list[Candidate] = []
-
-    def accept(self, candidates: Iterable[Candidate | None]) -> None:
-        for candidate in candidates:
-            if candidate is None or candidate.observed - candidate.expected < self.traffic.min_excess:
-                continue
-            self.candidates.append(candidate)
-            self.traffic = self.traffic.remove(self.traffic.select(candidate.terms))
-
-    def accept_visitors(self, find_outliers: Callable[[Traffic], list[Candidate]]) -> None:
-        """Outliers raise the fence that they are measured by, hence the further scans without them."""
-        for _ in range(_MAX_SCANS):
-            if not (outliers := find_outliers(self.traffic)):
-                return
-            for outlier in outliers:
-                if self.traffic.weights[self.traffic.select(outlier.terms)].sum() > outlier.observed / 2:
-                    self.accept([generalize_visitor(self.traffic, outlier, outliers)])
-
-    def fit_seeds(self, find_seeds: Callable[[Traffic], Iterable[Seed]]) -> None:
-        """Fit seeds in descending order of evidence. Large anomalies crowd out other seeds, hence the further scans."""
-        fit_count = 0
-        for _ in range(_MAX_SCANS):
-            if not len(self.traffic.rows):
-                return
-            initial_count, min_evidence = len(self.candidates), self.traffic.threshold * 0.75
-            seeds = [(seed.compute_evidence(self.traffic), seed) for seed in find_seeds(self.traffic)]
-            for evidence, seed in sorted(seeds, key=lambda entry: -entry[0]):
-                if evidence < min_evidence or fit_count >= _MAX_FITS:
-                    break
-                if seed.compute_evidence(self.traffic) >= max(min_evidence, evidence / 2):
-                    fit_count += 1
-                    self.accept([seed.fit(self.traffic)])
-            if len(self.candidates) == initial_count or fit_count >= _MAX_FITS:
-                return
+def _fit_seeds(traffic: Traffic, seeds: Iterable[Seed]) -> Iterator[_Description]:
+    """Fit the strongest seeds. Each is fitted without the rows of the earlier fits, so an actor is fitted once."""
+    remaining, fit_count = traffic, 0
+    for evidence, seed in sorted(((seed.compute_evidence(traffic), seed) for seed in seeds), key=lambda pair: -pair[0]):
+        if evidence <= 0 or fit_count == _MAX_FITS_PER_SOURCE:
+            return
+        if fit_count and seed.compute_evidence(remaining) < evidence / 2:
+            continue
+        fitted, fit_count = seed.fit(remaining), fit_count + 1
+        rows = remaining.select(fitted)
+        yield from (_Description(terms, seed) for terms in _list_descriptions(traffic, fitted, rows))
+        if len(rows) < len(remaining.rows):
+            remaining = remaining.remove(rows)
 
 
-def _compute_strength(candidate: Candidate) -> float:
-    return compute_poisson_evidence(candidate.observed, max(candidate.expected, candidate.observed / _MAX_LIFT))
+def _list_descriptions(traffic: Traffic, fitted: Conjunction, rows: IntArray) -> list[Conjunction]:
+    """Return a fit, its simplifications, its address, and its most telling value, which it may keep as it moves."""
+    axes, terms, traits = traffic.table.axes, traffic.drop_interval(fitted), traffic.find_traits((), rows)
+    values = [term for term in traits if isinstance(axes[term.axis], ValueAxis) and not traffic.is_source(term)][:1]
+
+    def names_actor(description: Conjunction) -> bool:
+        """A range of a measurement says how an actor behaves, but not who it is."""
+        return not all(isinstance(axes[term.axis], RangeAxis) for term in description)
+
+    if not names_actor(terms):
+        terms = add_terms(terms, *(term for term in values if term.axis in traffic.table.list_unused_axes(terms)))
+    simpler = [*combinations(terms, 2), *(remove_term(terms, term) for term in terms)]
+    others = [(term,) for term in (*filter(traffic.is_source, traits), *values)]
+    return list(filter(names_actor, dict.fromkeys([terms, *simpler, *others])))
 
 
-def _drop_repeated_actors(whole: Traffic, ranked: list[Candidate]) -> list[Candidate]:
-    """Drop each candidate that mostly matches the rows of stronger ones, or only narrows one at another time."""
-    kept: dict[Candidate, set[Term]] = {}
-    is_covered = np.zeros(len(whole.weights), bool)
-    for candidate in ranked:
-        rows, terms = whole.select(candidate.terms), {term for term in candidate.terms if term.axis != whole.time_axis}
-        is_narrower = any(other and other < terms for other in kept.values())
-        if not is_narrower and np.average(is_covered[rows], weights=whole.weights[rows]) < 0.5:
-            kept[candidate] = terms
-            is_covered[rows] = True
-    return list(kept)
+def _choose_candidates(
+    traffic: Traffic, pool: Sequence[_Description], min_score_ratio: float
+) -> tuple[list[Candidate], Traffic]:
+    """Take the best candidate, remove its rows, and repeat. Return those taken, and the traffic that they leave.
+
+    Removing rows seldom raises a score, so a description is evaluated again only when it reaches the top.
+    """
+    pool = list(dict.fromkeys(pool))
+    chosen: list[Candidate] = []
+    # The negated score, the index in `pool`, the length of `chosen` when it was evaluated, and the candidate.
+    heap: list[tuple[float, int, int, Candidate | None]] = [(-np.inf, index, -1, None) for index in range(len(pool))]
+    min_score = -np.inf
+    while heap and -heap[0][0] >= min_score:
+        negated_score, index, version, candidate = heapq.heappop(heap)
+        if candidate and version == len(chosen):
+            chosen.append(candidate)
+            traffic = traffic.remove(traffic.select(candidate.terms))
+            min_score = max(min_score, -negated_score * min_score_ratio)
+        elif candidate := pool[index].evaluate(traffic):
+            heapq.heappush(heap, (-candidate.compute_score(traffic), index, len(chosen), candidate))
+    return chosen, traffic
 
 
-def _describe(whole: Traffic, ordinary: Traffic, candidate: Candidate) -> SampledAnomaly:
-    columns = set(map(whole.get_column, candidate.terms))
-    traits = find_traits(whole, whole.select(candidate.terms), ordinary.rows, columns)
-    return SampledAnomaly(candidate.terms, candidate.expected, tuple(traits))
+def _account_for_peaks(traffic: Traffic) -> tuple[list[Candidate], Traffic]:
+    """Search each peak of the remaining traffic on its own. One that no pattern describes is its interval alone."""
+    chosen: list[Candidate] = []
+    while len(chosen) < _MAX_PEAKS and traffic.timelines and (peak := find_surge(traffic, ())):
+        [interval] = peak.terms
+        assert isinstance(interval, RangeTerm)
+        terms = fit_terms_to_interval(traffic, traffic.timelines.rows, (), interval, traffic.unit)
+        descriptions = _list_descriptions(traffic, terms, traffic.select([interval, *terms]))
+        candidates, rest = _choose_candidates(traffic, list(map(_Description, descriptions)), 1.0)
+        chosen += candidates or [peak]
+        traffic = rest if candidates else traffic.remove(traffic.select(peak.terms))
+    return chosen, traffic
+
+
+def _describe(whole: Traffic, ordinary: Traffic, outcome: Outcome | None, candidate: Candidate) -> SampledAnomaly:
+    rows = np.flatnonzero(whole.match_all_rows(candidate.terms))
+    weights, visitor_count, peak_rate, period = whole.table.weights[rows], None, None, 0.0
+    if whole.visitor_axis is not None and whole.sessions:
+        visitor_count = int(np.count_nonzero(np.unique(whole.table.axes[whole.visitor_axis].codes[rows])))
+        period = float(np.quantile(whole.sessions.timer_periods[rows], 0.5, method="lower"))
+    if whole.timelines:
+        axis = whole.timelines.rows.axis
+        step = max(infer_resolution(axis.seconds), 60)
+        bins = np.unique(axis.seconds[rows] // step, return_inverse=True)[1]
+        peak_rate = float(sum_by_code(bins, weights * (axis.codes[rows] > 0)).max()) * 60 / step
+    is_usual = outcome is not None and has_usual_conversions(whole, ordinary, outcome, candidate)
+    traits = whole.find_traits(candidate.terms, rows)
+    return SampledAnomaly(candidate, traits, visitor_count, peak_rate, period or None, is_usual)

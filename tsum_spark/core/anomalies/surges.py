@@ -1,147 +1,146 @@
-"""Patterns that many visitors match in one interval, far more than at other times."""
+"""The expectation of time: a pattern has the rate that it has at other times."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tsum_spark.core.anomalies.fitting import AnchorFit
-from tsum_spark.core.anomalies.timeline import Timeline, accumulate
-from tsum_spark.core.anomalies.traffic import Candidate, Traffic, list_cells, rank_cells, sum_by_cell
-from tsum_spark.core.arrays import IntArray, sum_by_code
-from tsum_spark.core.search.axes import AxisGrid, Conjunction, RangeTerm, Term, add_terms
-from tsum_spark.core.search.significance import MIN_LIFT, compute_evidence, compute_poisson_evidence
+from tsum_spark.core.anomalies.candidates import DEFAULT_RATIO, FIT_RATIO, MAX_LIFT, Candidate, estimate_tolerated_ratio
+from tsum_spark.core.anomalies.timeline import MAX_ACTIVE_SHARE, Timeline
+from tsum_spark.core.anomalies.traffic import Timelines, Traffic
+from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_by_code
+from tsum_spark.core.search.axes import Conjunction, RangeTerm, add_terms
+from tsum_spark.core.search.contrast import Contrast, ReferenceRate
+from tsum_spark.core.search.significance import compute_poisson_evidence
 
-_FIT_ODDS_RATIO = 1.5
-_SCAN_BINS = 256
-_MAX_SCANNED_CELLS = 2000
-_MIN_CELL_VISITS = 4.0
-_MIN_SCAN_Z_SCORE = 3.0
-_SEEDS_PER_GRID = 8
-_MAX_ITERATIONS = 3
-_MIN_INTERVAL_OVERLAP = 0.75
-_MAX_TOTAL_SURGE_SHARE = 0.25  # of the duration; a longer rise of all traffic may be the daily or weekly cycle
-
-
-@dataclass(frozen=True)
-class SurgeSeed:
-    term: Term
-    interval: RangeTerm
-
-    def compute_evidence(self, traffic: Traffic) -> float:
-        rows = traffic.select([self.term])
-        is_large = traffic.weights[traffic.select([self.interval], rows)].sum() >= traffic.min_excess / 4
-        return _compute_surge_evidence(traffic, rows, self.interval, 1.0) if is_large else 0.0
-
-    def fit(self, traffic: Traffic) -> Candidate | None:
-        timeline = _get_timeline(traffic)
-        axes = sorted({grid.index for grid in traffic.grids})
-        terms: Conjunction = (self.term,)
-        interval = _find_interval(traffic, traffic.select(terms)) or self.interval
-        for _ in range(_MAX_ITERATIONS):
-            exposure = float(timeline.exposures[interval.low : interval.high].sum())
-            terms = AnchorFit(
-                traffic,
-                interval,
-                total_inside=exposure,
-                total_outside=float(timeline.exposures.sum()) - exposure,
-                odds_ratio=_FIT_ODDS_RATIO,
-                dispersion=traffic.estimate_dispersion(traffic.select([*terms, interval])),
-                axes=axes,
-                is_same_actor=partial(_is_simultaneous, traffic),
-            ).fit(terms)
-            previous, interval = interval, _find_interval(traffic, traffic.select(terms)) or interval
-            if interval == previous:
-                break
-        return _confirm_surge(traffic, terms, interval)
-
-
-def find_surge_seeds(traffic: Traffic) -> Iterator[SurgeSeed]:
-    """Scan every frequent value, prefix and token over windows of every power-of-two length."""
-    if (timeline := traffic.timeline) is None or not timeline.volumes.any():
-        return
-    edges = np.unique(timeline.axis.elapsed[1:].searchsorted(np.linspace(0, 1, _SCAN_BINS + 1)) + 1)
-    edges = edges.clip(max=timeline.axis.size)
-    widths = (1 << power for power in range((len(edges) - 1).bit_length()))
-    windows = [(low, low + width) for width in widths for low in range(0, len(edges) - width, max(width // 2, 1))]
-    for grid in traffic.grids:
-        if grid.index != traffic.visitor_axis:
-            yield from _scan_grid(traffic, grid, edges, np.array(windows).T)
+# Both were set on five real access logs, where every visit is a burst.
+_MATERIAL_LIFT = 5.0  # within its bursts; the images of a page, which rise with its other requests, stay far below
+_MIN_PEAK_SHARE = 0.25  # of all traffic during its bursts, for them to be peaks rather than scattered visits
 
 
 def find_surge(traffic: Traffic, terms: Conjunction) -> Candidate | None:
-    """Return the surge of exactly `terms`, if they have one. With no terms, that is a surge of all traffic."""
-    interval = traffic.timeline and _find_interval(traffic, traffic.select(terms))
-    return _confirm_surge(traffic, terms, interval) if interval else None
+    """Return exactly `terms` with an interval, if they surge: significantly in visits, or else materially in rows.
 
-
-def _scan_grid(traffic: Traffic, grid: AxisGrid, edges: IntArray, windows: IntArray) -> Iterator[SurgeSeed]:
-    timeline = _get_timeline(traffic)
-    cells, ranks = rank_cells(sum_by_cell(grid, traffic.visits), _MAX_SCANNED_CELLS, _MIN_CELL_VISITS)
-    rows, row_cells = list_cells(grid, traffic.rows)
-    bins = edges.searchsorted(np.arange(timeline.axis.size), "right")[timeline.axis.codes[rows]]
-    shape = len(edges), len(cells) + 1
-    counts = sum_by_code(bins * shape[1] + ranks[row_cells], traffic.visits[rows], shape[0] * shape[1]).reshape(shape)
-    counts[0] = 0
-    cumulative = counts[:, 1:].cumsum(axis=0, dtype=np.float32)
-    exposures = timeline.cumulative_exposures[edges]
-    lows, highs = windows
-    inside, exposure = cumulative[highs] - cumulative[lows], exposures[highs] - exposures[lows]
-    expected = np.outer((exposure / exposures[-1]).astype(np.float32), cumulative[-1])
-    window, rank = np.nonzero(inside > expected + _MIN_SCAN_Z_SCORE * np.sqrt(expected) + _MIN_CELL_VISITS)
-    observed, exposure = inside[window, rank].astype(float), exposure[window]
-    bits = compute_evidence(observed, cumulative[-1, rank] - observed, exposure, exposures[-1] - exposure)
-    order = np.argsort(-bits, kind="stable")
-    for best in order[np.sort(np.unique(rank[order], return_index=True)[1])[:_SEEDS_PER_GRID]]:
-        low, high = edges[windows[:, window[best]]].tolist()
-        yield SurgeSeed(grid.make_term(cells[rank[best]]), RangeTerm(timeline.index, low, high))
-
-
-def _confirm_surge(traffic: Traffic, terms: Conjunction, interval: RangeTerm) -> Candidate | None:
-    timeline, rows = _get_timeline(traffic), traffic.select(terms)
-    visits, weights = timeline.sum_by_bin(rows, traffic.visits), timeline.sum_by_bin(rows, traffic.weights)
-    observed, expected = visits[interval.low : interval.high].sum(), timeline.predict(visits, visits, interval)
-    dispersion = traffic.estimate_dispersion(traffic.select([interval], rows))
-    evidence = min(
-        _compute_surge_evidence(traffic, rows, interval, MIN_LIFT),
-        compute_poisson_evidence(observed, MIN_LIFT * expected) / dispersion,
-    )
-    if evidence < traffic.threshold:
+    With no terms, that is a peak of all traffic.
+    """
+    rows = traffic.select(terms)
+    if traffic.timelines is None or traffic.weights[rows].sum() < traffic.min_rows:
         return None
-    # A pattern that holds most ordinary traffic has no other traffic to be compared with.
-    is_majority = (
-        visits.sum() - observed > (timeline.volumes.sum() - timeline.volumes[interval.low : interval.high].sum()) / 2
-    )
-    if is_majority and timeline.axis.get_share(interval) > _MAX_TOTAL_SURGE_SHARE:
-        return None
-    interval = timeline.extend_interval(visits, interval)
-    observed, expected = weights[interval.low : interval.high].sum(), timeline.predict(weights, visits, interval)
-    return Candidate(add_terms(terms, interval), observed, expected) if observed >= MIN_LIFT * expected else None
+    pattern = _Pattern(traffic, traffic.timelines, terms, rows)
+    candidate = pattern.find_significant_surge() or pattern.find_material_surge()
+    if candidate is None or not terms:
+        return candidate
+    # A value that most rows have at any time describes a peak only if the other rows did not rise with it.
+    [span] = (term for term in candidate.terms if term.axis == traffic.time_index)
+    inside = traffic.weights[traffic.select([span])].sum()
+    outside = traffic.weights.sum() - inside
+    other_inside = inside - candidate.observed
+    other_outside = outside - (traffic.weights[rows].sum() - candidate.observed)
+    is_incidental = other_outside < outside / 2 and 2 * other_inside * outside >= other_outside * inside
+    return None if is_incidental else candidate
 
 
-def _compute_surge_evidence(traffic: Traffic, rows: IntArray, interval: RangeTerm, odds_ratio: float) -> float:
-    timeline = _get_timeline(traffic)
-    visits, exposures = accumulate(timeline.sum_by_bin(rows, traffic.visits)), timeline.cumulative_exposures
-    inside, exposure = (sums[interval.high] - sums[interval.low] for sums in (visits, exposures))
-    evidence = compute_evidence(inside, visits[-1] - inside, exposure, exposures[-1] - exposure, odds_ratio)
-    return float(evidence) / traffic.estimate_dispersion(traffic.select([interval], rows))
+def build_interval_contrast(
+    traffic: Traffic, timeline: Timeline, counts: FloatArray, interval: RangeTerm, unit: float
+) -> Contrast:
+    """Contrast the amounts inside `interval` with those outside. The traffic other than `counts` sets the ratio."""
+    exposures, is_inside = timeline.exposures - counts, interval.match_codes(timeline.axis.codes)
+    rate = exposures[timeline.match_bins(interval)].sum() / exposures[~timeline.match_bins(interval)].sum()
+    outside = timeline.amounts * (~is_inside & (timeline.axis.codes > 0))
+    return Contrast(traffic.table, timeline.amounts * is_inside, outside, ReferenceRate(FIT_RATIO * rate, unit, 1))
 
 
-def _find_interval(traffic: Traffic, rows: IntArray) -> RangeTerm | None:
-    timeline = _get_timeline(traffic)
-    return timeline.find_interval(timeline.sum_by_bin(rows, traffic.visits), _FIT_ODDS_RATIO)
+@dataclass(frozen=True, eq=False)
+class _Pattern:
+    traffic: Traffic
+    timelines: Timelines
+    terms: Conjunction
+    rows: IntArray
 
+    def find_significant_surge(self) -> Candidate | None:
+        """Test the strongest burst of visits. A burst at the same time of every day predicts itself, and fails."""
+        traffic, timeline = self.traffic, self.timelines.visits
+        counts = timeline.count(self.rows)
+        if not (burst := timeline.find_burst(counts, FIT_RATIO if self.terms else DEFAULT_RATIO)):
+            return None
+        is_inside = timeline.match_bins(burst)
+        observed, expected = (
+            sums[is_inside].sum() for sums in (counts, timeline.estimate_usual_counts(counts, is_inside, burst))
+        )
+        min_bits = traffic.threshold * traffic.estimate_dispersion(traffic.select([burst], self.rows))
 
-def _is_simultaneous(traffic: Traffic, rows: IntArray, other_rows: IntArray) -> bool:
-    first, second = _find_interval(traffic, rows), _find_interval(traffic, other_rows)
-    if first is None or second is None:
-        return False
-    elapsed = _get_timeline(traffic).axis.elapsed
-    lows, highs = elapsed[[first.low, second.low]], elapsed[[first.high, second.high]]
-    return bool(highs.min() - lows.max() >= _MIN_INTERVAL_OVERLAP * (highs.max() - lows.min()))
+        def is_significant(ratio: float) -> bool:
+            bits = timeline.compute_evidence(counts, burst, ratio), compute_poisson_evidence(observed, ratio * expected)
+            return min(bits) >= min_bits
 
+        # A pattern that holds most ordinary traffic has no other traffic to be compared with.
+        is_majority = counts[~is_inside].sum() > timeline.volumes[~is_inside].sum() / 2
+        if not is_significant(FIT_RATIO) or (is_majority and timeline.axis.get_share(burst) > MAX_ACTIVE_SHARE):
+            return None
+        contrast = build_interval_contrast(traffic, timeline, counts, burst, 1.0)
+        ratio = estimate_tolerated_ratio(traffic, self.terms, contrast.observed, contrast.control)
+        ratio = max(ratio, DEFAULT_RATIO) if is_majority else ratio
+        candidate = self._join_bursts(burst)[0]
+        return candidate if is_significant(ratio) and candidate.observed >= ratio * candidate.expected else None
 
-def _get_timeline(traffic: Traffic) -> Timeline:
-    assert traffic.timeline is not None
-    return traffic.timeline
+    def find_material_surge(self) -> Candidate | None:
+        """Accept bursts of rows, however few their visitors, if they are much of the table or oversized sessions."""
+        traffic, timeline = self.traffic, self.timelines.rows
+        if not (burst := timeline.find_burst(timeline.count(self.rows), DEFAULT_RATIO)):
+            return None
+        candidate, is_active, has_high_lift = self._join_bursts(burst)
+        is_brief = np.average(is_active, weights=timeline.axis.durations) <= MAX_ACTIVE_SHARE
+        is_large = (is_brief and candidate.observed >= traffic.material_rows) or self._is_oversized(candidate)
+        if not (is_large and has_high_lift and candidate.observed >= DEFAULT_RATIO * candidate.expected):
+            return None
+        # Any few visitors are likely to share a common value, or one of a column that has few, such as a method.
+        value_count = math.prod(traffic.table.axes[term.axis].size for term in self.terms)
+        rarity = min(traffic.visits.sum() / traffic.visits[self.rows].sum(), value_count)
+        return replace(candidate, max_lift=float(np.clip(rarity, DEFAULT_RATIO, MAX_LIFT)))
+
+    def _join_bursts(self, burst: RangeTerm) -> tuple[Candidate, BoolArray, bool]:
+        """Extend `burst` over the pattern's other bursts, if they are peaks and few of its rows lie between them.
+
+        Return the candidate, the bins of its bursts, and whether they have `_MATERIAL_LIFT`.
+        """
+        timeline, all_rows = self.timelines.rows, self.timelines.all_rows
+        counts, is_burst = timeline.count(self.rows), timeline.match_bins(burst)
+        is_active, span = timeline.find_active_bins(counts, burst)
+        burst_count, active_count = counts[is_burst].sum(), counts[is_active].sum()
+        between_count = counts[span.low : span.high].sum() - active_count
+        is_peak = active_count >= _MIN_PEAK_SHARE * all_rows.volumes[is_active].sum()
+        if not (self.terms and is_peak and active_count - burst_count >= (DEFAULT_RATIO - 1) * between_count):
+            is_active, span = is_burst, burst
+        # Rows that another anomaly accounts for still show that the pattern is present at other times.
+        history = all_rows.count(self.traffic.match_all_rows(self.terms)) if self.terms else counts
+        usual = timeline.estimate_usual_counts(history, is_active, span)
+        observed, expected = (float(sums[span.low : span.high].sum()) for sums in (counts, usual))
+        likeness = self._measure_likeness(self.traffic.select([span], self.rows))
+        candidate = Candidate(add_terms(self.terms, span), "time", observed, expected, likeness=likeness)
+        return candidate, is_active, bool(counts[is_active].sum() >= _MATERIAL_LIFT * usual[is_active].sum())
+
+    def _is_oversized(self, candidate: Candidate) -> bool:
+        """Return whether most rows of `candidate` are oversized sessions that lie mostly within it."""
+        traffic, rows = self.traffic, self.traffic.select(candidate.terms, self.rows)
+        if traffic.sessions is None:
+            return False
+        codes = traffic.sessions.codes[rows]
+        is_contained = sum_by_code(codes, traffic.visits[rows])[codes] > 0.5
+        return bool(np.average(is_contained & traffic.is_oversized[rows], weights=traffic.weights[rows]) > 0.8)
+
+    def _measure_likeness(self, rows: IntArray) -> float:
+        """Return how far the bursts of `rows` are one actor: 1 if they all have the same mix of visitors or clients.
+
+        It compares the chance that two rows agree with that chance for two rows of the same time.
+        """
+        traffic, axis = self.traffic, self.timelines.rows.axis
+        if traffic.visitors is None or traffic.client_axis is None:
+            return 1.0
+        weights, bins = traffic.weights[rows], axis.coarse_codes[axis.codes[rows]]
+
+        def compute_agreement(groups: IntArray, codes: IntArray) -> float:
+            keys = np.unique(groups * (int(codes.max()) + 1) + codes, return_inverse=True)[1]
+            return float(weights @ (sum_by_code(keys, weights)[keys] / sum_by_code(groups, weights)[groups]))
+
+        identities = traffic.visitors[rows], traffic.client_axis.codes[rows]
+        return math.sqrt(max(compute_agreement(0 * bins, ids) / compute_agreement(bins, ids) for ids in identities))

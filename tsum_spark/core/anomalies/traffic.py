@@ -4,81 +4,48 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from tsum_spark.core.anomalies.cells import TokenGrid
+from tsum_spark.core.anomalies.sessions import Sessions, find_client_axis, match_pollers, split_sessions
 from tsum_spark.core.anomalies.timeline import TimeBinAxis, Timeline
 from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_by_code
-from tsum_spark.core.search.axes import AxisGrid, Conjunction, SearchAxis, Term, ValueTerm, build_grids
-from tsum_spark.core.search.significance import PEER_COUNT
+from tsum_spark.core.search.axes import AxisGrid, Conjunction, SearchAxis, Term, ValueAxis, ValueTerm
+from tsum_spark.core.search.clock_columns import find_clock_columns
+from tsum_spark.core.search.contrast import Contrast, ReferenceRate
+from tsum_spark.core.search.table import AxisTable
 from tsum_spark.core.search.tokens import TokenAxis
+from tsum_spark.core.search.traits import find_traits
+from tsum_spark.core.visitors.identification import VisitorColumn
 
-_VISIT_SECONDS = 3600
-_MIN_CLOCK_KAPPA = 0.9
-_MIN_EXCESS_OBSERVATIONS, _MIN_EXCESS_SHARE = 15, 0.0002
-_THRESHOLD_MARGIN_BITS = 12.0
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """An anomaly as the sample shows it. The figures are in rows of the table."""
-
-    terms: Conjunction
-    observed: float
-    expected: float
+# Nobody acts on less than one long visit, about 100 observations, unless that is a twentieth of a small table.
+_MIN_OBSERVATIONS, _MIN_SMALL_TABLE_OBSERVATIONS, _SMALL_TABLE_SHARE = 100, 15, 0.05
+_MATERIAL_SHARE = 0.01  # of the table: about a doubling of one bar in a chart of a hundred
+_THRESHOLD_MARGIN_BITS = 12.0  # beyond the patterns tried: odds of 4,000 to 1, if the noise model holds
 
 
-@dataclass(frozen=True, eq=False)
-class TokenGrid(AxisGrid):
-    """The tokens of an axis, as cells that overlap."""
-
-    axis: TokenAxis
-
-    @property
-    def size(self) -> int:
-        return self.axis.token_count
-
-    def make_term(self, cell: int) -> Term:
-        return self.axis.build_term(self.index, cell)
-
-
-def list_cells(grid: AxisGrid, rows: IntArray) -> tuple[IntArray, IntArray]:
-    """Return a row index and a cell for each cell of `grid` that each of `rows` is in."""
-    if isinstance(grid.axis, TokenAxis):
-        indices, tokens = grid.axis.explode(grid.axis.codes[rows])
-        return rows[indices], tokens
-    return rows, grid.codes[rows]
-
-
-def sum_by_cell(grid: AxisGrid, amounts: FloatArray) -> FloatArray:
-    """Sum one amount for each row by cell. Cell 0, which no term selects, gets 0."""
-    sums = sum_by_code(grid.codes, amounts, grid.axis.size if isinstance(grid.axis, TokenAxis) else grid.size)
-    sums[0] = 0
-    return grid.axis.sum_by_token(sums) if isinstance(grid.axis, TokenAxis) else sums
-
-
-def rank_cells(sums: FloatArray, max_count: int, min_sum: float) -> tuple[IntArray, IntArray]:
-    """Return the largest cells above `min_sum` in descending order, and each cell's rank from 1; 0 for the others."""
-    eligible = np.flatnonzero(sums > min_sum)
-    cells = eligible[np.argsort(-sums[eligible], kind="stable")[:max_count]]
-    ranks = np.zeros(len(sums), np.intp)
-    ranks[cells] = np.arange(1, len(cells) + 1)
-    return cells, ranks
+class Timelines(NamedTuple):
+    visits: Timeline
+    rows: Timeline
+    all_rows: Timeline  # including those that anomalies account for
 
 
 @dataclass(frozen=True, eq=False)
 class Traffic:
-    """A visit is one visitor's rows in one hour. They are not independent, so they share a weight of 1."""
+    """The rows of a session are not independent, so they share one visit."""
 
-    axes: tuple[SearchAxis, ...]
+    table: AxisTable
     grids: tuple[AxisGrid, ...]  # of the axes that terms may use
     weights: FloatArray  # the table rows that each row represents; 0 once an anomaly accounts for it
     visits: FloatArray
-    visitors: IntArray | None  # each row's visitor; None if all rows are independent
-    visitor_axis: int | None
-    time_axis: int | None
     unit: float  # the weight of one observation
-    min_excess: float  # in rows; a smaller anomaly is not worth reporting
+    time_index: int | None
+    visitor_axis: int | None = None  # this and the rest are None if all rows are independent
+    visitors: IntArray | None = None
+    sessions: Sessions | None = None
+    client_axis: SearchAxis | None = None  # what a visitor keeps when its address changes, such as a user agent
 
     @cached_property
     def rows(self) -> IntArray:
@@ -90,39 +57,64 @@ class Traffic:
         return self.weights > 0
 
     @cached_property
-    def total_visits(self) -> float:
-        return float(self.visits.sum())
+    def axes(self) -> frozenset[int]:
+        """The indexes of the axes that terms may use."""
+        return frozenset(grid.index for grid in self.grids)
 
     @property
     def threshold(self) -> float:
         """The evidence that an anomaly needs, in bits. The number of patterns tried grows with the row count."""
         return math.log2(len(self.weights)) + _THRESHOLD_MARGIN_BITS
 
-    @cached_property
-    def timeline(self) -> Timeline | None:
-        return self.build_timeline(self.visits)
+    @property
+    def min_rows(self) -> float:
+        """The size below which no anomaly is reported."""
+        small_table_rows = _SMALL_TABLE_SHARE * self.table.total_weight
+        return float(
+            np.clip(small_table_rows, _MIN_SMALL_TABLE_OBSERVATIONS * self.unit, _MIN_OBSERVATIONS * self.unit)
+        )
 
-    def build_timeline(self, amounts: FloatArray) -> Timeline | None:
-        if self.time_axis is None:
+    @property
+    def material_rows(self) -> float:
+        """The size from which a burst is reported, however few its visitors."""
+        return max(_MIN_OBSERVATIONS * self.unit, _MATERIAL_SHARE * self.table.total_weight)
+
+    @cached_property
+    def timelines(self) -> Timelines | None:
+        if self.time_index is None or not isinstance(axis := self.table.axes[self.time_index], TimeBinAxis):
             return None
-        axis = self.axes[self.time_axis]
-        assert isinstance(axis, TimeBinAxis)
-        return Timeline(self.time_axis, axis, np.append(0, sum_by_code(axis.codes, amounts, axis.size)[1:]))
+        amounts = self.visits, self.weights, self.table.weights
+        return Timelines(*(Timeline(self.time_index, axis, row_amounts) for row_amounts in amounts))
+
+    @cached_property
+    def is_oversized(self) -> BoolArray:
+        return self.sessions.match_oversized(self.weights) if self.sessions else np.zeros(len(self.weights), bool)
 
     def get_column(self, term: Term) -> str:
-        return self.axes[term.axis].column
+        return self.table.axes[term.axis].column
+
+    def is_source(self, term: Term) -> bool:
+        """Return whether `term` is on the column that identifies visitors."""
+        return self.visitor_axis is not None and self.get_column(term) == self.table.axes[self.visitor_axis].column
+
+    def drop_interval(self, terms: Conjunction) -> Conjunction:
+        return tuple(term for term in terms if term.axis != self.time_index)
+
+    def match_all_rows(self, terms: Conjunction) -> BoolArray:
+        """Match `terms` in the whole table, including the rows that anomalies account for."""
+        return self.table.match_pattern(terms, np.ones(len(self.weights), bool))
 
     def select(self, terms: Sequence[Term], rows: IntArray | None = None) -> IntArray:
         """Return those of `rows`, by default `self.rows`, that match all `terms`."""
         for term in terms:
-            axis = self.axes[term.axis]
+            axis = self.table.axes[term.axis]
             # A lookup table is several times faster than np.isin.
             is_set = isinstance(term, ValueTerm) and len(term.codes) > 1
             holds = term.match_codes(np.arange(axis.size)).take if is_set else term.match_codes
             rows = np.flatnonzero(holds(axis.codes) & self._is_open) if rows is None else rows[holds(axis.codes[rows])]
         return self.rows if rows is None else rows
 
-    def remove(self, rows: IntArray) -> "Traffic":
+    def remove(self, rows: IntArray | BoolArray) -> "Traffic":
         weights, visits = self.weights.copy(), self.visits.copy()
         weights[rows] = visits[rows] = 0
         return replace(self, weights=weights, visits=visits)
@@ -132,59 +124,36 @@ class Traffic:
         if self.visitors is None or not len(rows):
             return 1.0
         sums = sum_by_code(self.visitors[rows], self.visits[rows])
-        return float(sums @ sums / sums.sum())
+        return max(float(sums @ sums / sums.sum()), 1.0)
+
+    def find_traits(self, terms: Conjunction, rows: IntArray) -> list[Term]:
+        """Return what most of `rows` share on the columns that `terms` do not use, the most telling first."""
+        weights = self.table.weights
+        contrast = Contrast(self.table, weights, np.zeros(len(weights)), ReferenceRate(1.0, self.unit, 1))
+        return [term for term in find_traits(contrast, terms, rows) if term.axis in self.axes]
 
 
-def build_traffic(axes: Sequence[SearchAxis], weights: FloatArray, unit: float, visitor_axis: int | None) -> Traffic:
-    """See `find_anomalies` for the parameters."""
+def build_traffic(
+    axes: Sequence[SearchAxis], weights: FloatArray, unit: float, visitors: VisitorColumn | None
+) -> Traffic:
+    """Return the traffic without its pollers. See `find_anomalies` for the parameters."""
+    table, visitor_codes = AxisTable(axes, weights), visitors.codes if visitors else None
     time_index, time_axis = next(
-        ((i, axis) for i, axis in enumerate(axes) if isinstance(axis, TimeBinAxis)), (None, None)
+        ((index, axis) for index, axis in enumerate(axes) if isinstance(axis, TimeBinAxis)), (None, None)
     )
-    min_excess = max(_MIN_EXCESS_OBSERVATIONS * unit, _MIN_EXCESS_SHARE * float(weights.sum()))
-    visitors, visits = None, weights / unit
-    if visitor_axis is not None:
-        # A row with no visitor is a visitor of its own.
-        codes = axes[visitor_axis].codes
-        visitors = np.where(codes > 0, codes, axes[visitor_axis].size + np.cumsum(codes == 0))
-        visit_sizes = _compute_visit_sizes(visitors, time_axis, weights)
-        visits = weights / visit_sizes
-        # An anomaly must not be much smaller than a large ordinary visit.
-        max_visit_sizes = np.zeros(visitors.max() + 1)
-        np.maximum.at(max_visit_sizes, visitors, visit_sizes)
-        min_excess = max(min_excess, float(np.sort(max_visit_sizes)[-PEER_COUNT:][0]) / 2)
-    clock_columns = _find_clock_columns(axes, time_axis, visitors) if time_axis else set()
-    grids = tuple(
-        grid
-        for index, axis in enumerate(axes)
-        if axis.column not in clock_columns
-        for grid in ([TokenGrid(index, axis)] if isinstance(axis, TokenAxis) else build_grids(index, axis))
+    # Every value of a column that the time determines, such as an hour or a file name, would surge.
+    excluded = {time_axis.column, *find_clock_columns(axes, time_axis.codes, visitor_codes)} if time_axis else set()
+    token_grids = (TokenGrid(index, axis) for index, axis in enumerate(axes) if isinstance(axis, TokenAxis))
+    grids = tuple(grid for grid in (*table.grids, *token_grids) if grid.axis.column not in excluded)
+    if visitors is None or visitors.axis is None:
+        return Traffic(table, grids, weights, weights / unit, unit, time_index)
+    sessions = split_sessions(visitors.codes, time_axis)
+    visits = weights / sum_by_code(sessions.codes, weights)[sessions.codes]
+    excluded.add(axes[visitors.axis].column)
+    client_axis = find_client_axis(
+        [axis for axis in axes if isinstance(axis, ValueAxis) and axis.column not in excluded], sessions
     )
-    return Traffic(tuple(axes), grids, weights, visits, visitors, visitor_axis, time_index, unit, min_excess)
-
-
-def _compute_visit_sizes(visitors: IntArray, time_axis: TimeBinAxis | None, weights: FloatArray) -> FloatArray:
-    """Return, for each row, the total weight of its visit."""
-    visit_ids = visitors
-    if time_axis:
-        hours = np.append(0, np.unique(time_axis.starts // _VISIT_SECONDS, return_inverse=True)[1] + 1)
-        visit_ids = np.unique(visitors * time_axis.size + hours[time_axis.codes], return_inverse=True)[1]
-    return sum_by_code(visit_ids, weights)[visit_ids]
-
-
-def _find_clock_columns(axes: Sequence[SearchAxis], time_axis: TimeBinAxis, visitors: IntArray | None) -> set[str]:
-    """Return the time column and those that it determines, such as an hour or a file name, whose every value surges.
-
-    The measure is Cohen's kappa between rows of different visitors that are adjacent in time.
-    """
-    order = np.argsort(time_axis.codes, kind="stable")
-    firsts = np.flatnonzero(np.diff(time_axis.codes[order], prepend=0)[:-1])
-    rows, next_rows = order[firsts], order[firsts + 1]
-    if visitors is not None:
-        is_independent = visitors[rows] != visitors[next_rows]
-        rows, next_rows = rows[is_independent], next_rows[is_independent]
-    columns = {time_axis.column}
-    for axis in axes if len(rows) else ():
-        shares = np.bincount(axis.codes[rows]) / len(rows)
-        if np.mean(axis.codes[rows] != axis.codes[next_rows]) < (1 - _MIN_CLOCK_KAPPA) * (1 - shares @ shares - 1e-9):
-            columns.add(axis.column)
-    return columns
+    traffic = Traffic(
+        table, grids, weights, visits, unit, time_index, visitors.axis, visitors.codes, sessions, client_axis
+    )
+    return traffic.remove(match_pollers(sessions, visitors.codes, time_axis)) if time_axis else traffic
