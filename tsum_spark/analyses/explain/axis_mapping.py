@@ -1,7 +1,7 @@
 """Decoders: each holds an axis of the search, and converts its terms to a condition and to SQL for both sides."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import pyarrow as pa
 
@@ -15,7 +15,7 @@ from tsum_spark.hierarchy.graph import Level
 from tsum_spark.hierarchy.scales import AddressScale, NumberScale, TimeScale
 from tsum_spark.results.condition import Condition, Predicate
 from tsum_spark.spark.column_ref import ColumnRef
-from tsum_spark.spark.sql import build_in_sql, join_with_and
+from tsum_spark.spark.sql import join_with_and
 
 
 class DecodedTerm(NamedTuple):
@@ -31,16 +31,9 @@ class ValueDecoder:
     values: pa.Array  # that of code 1 first
 
     def decode_term(self, term: Term) -> DecodedTerm:
-        values = self._decode_values(term)
-        return _combine_predicates(*(select_values(level, values) for level in self.levels))
-
-    def build_label_filter(self, term: Term, side: int) -> str:
-        """Select the rows of `term` by the level's labels, which needs a frame with the level's lookups."""
-        return build_in_sql(self.levels[side].sql, self._decode_values(term))
-
-    def _decode_values(self, term: Term) -> list[Any]:
         assert isinstance(term, ValueTerm)
-        return [convert_scalar(self.values[code - 1]) for code in term.codes]
+        values = [convert_scalar(self.values[code - 1]) for code in term.codes]
+        return _combine_predicates(*(select_values(level, values) for level in self.levels))
 
 
 @dataclass(frozen=True)

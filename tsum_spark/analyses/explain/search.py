@@ -19,7 +19,7 @@ from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.resampling import choose_resample_regions
 from tsum_spark.core.explain.screening import REASON_CLOCK, REASON_CONSTANT, REASON_OTHER_TIME, find_side_clock_columns
 from tsum_spark.core.explain.search import SearchResult, search_causes
-from tsum_spark.core.search.axes import Conjunction, Term
+from tsum_spark.core.search.axes import Conjunction
 from tsum_spark.progress import log_step
 from tsum_spark.spark.concurrency import map_concurrently
 from tsum_spark.spark.sql import join_with_and
@@ -95,9 +95,9 @@ class SearchRound:
     def exposure(self) -> float | None:
         """How many times as long as the window the baseline is, by the time column that the most rows have."""
         clocks = [decoder for decoder in self.decoders if isinstance(decoder, TimeDecoder)]
-        if not clocks:
-            return count_baseline_periods(self.sides.window, self.features, self.pool, self.time_column)
-        return max(clocks, key=lambda clock: np.count_nonzero(clock.axis.codes)).alignment.exposure
+        clock = max(clocks, key=lambda clock: np.count_nonzero(clock.axis.codes), default=None)
+        exposure = clock.alignment.exposure if clock else None
+        return exposure or count_baseline_periods(self.sides.window, self.features, self.pool, self.time_column)
 
     @cached_property
     def cells(self) -> CellTable:
@@ -127,17 +127,6 @@ class SearchRound:
         """Each condition's SQL for the window, which is side 0, or for the baseline."""
         return tuple(match.baseline_where if side else match.where for match in self.decode_pattern(pattern))
 
-    def build_sampling_filter(self, pattern: Conjunction, side: int) -> str:
-        """Like `build_filters`, for rows that have their lookups. A join is cheaper than a test of many ranges."""
-
-        def build_term_filter(term: Term) -> str:
-            decoder = self.decoders[term.axis]
-            if isinstance(decoder, ValueDecoder) and decoder.levels[side].build_union_filter:
-                return decoder.build_label_filter(term, side)
-            return self.build_filters((term,), side)[0]
-
-        return join_with_and(list(map(build_term_filter, pattern)))
-
 
 def run_search_rounds(sampled: SampledSides, max_causes: int) -> SearchRound:
     """Search once and, if both sides were sampled, again with more rows near small causes. Return the last round."""
@@ -151,7 +140,7 @@ def run_search_rounds(sampled: SampledSides, max_causes: int) -> SearchRound:
     if not regions:
         return first
     log_step("Looking closer at small causes")
-    filters = [" OR ".join(first.build_sampling_filter(region, side) for region in regions) for side in range(2)]
+    filters = [" OR ".join(join_with_and(first.build_filters(region, side)) for region in regions) for side in range(2)]
     spark = sampled.sides.window.frame.sparkSession
     dense = map_concurrently(spark, partial(sampled.resample, density=density), range(2), filters)
     outside = _drop_resampled_rows(first.pool, chosen[first.search_result.residue.cells.cell_index_by_row])

@@ -17,7 +17,6 @@ _BEAM_WIDTH = 48
 _MIN_BEAM_ROW_BUDGET = 100_000
 _MAX_SEEDS_PER_TABLE = 4
 _MIN_GAIN_BITS = 4.0
-_MIN_CHILD_GAIN_RATIO = 1.1
 # For each number of columns: the values kept of each, and the most tables to count.
 _CROSSTAB_LIMITS = {2: (127, 66), 3: (31, 56), 4: (15, 15)}
 _TARGET_GRID_CELLS = 32
@@ -36,19 +35,16 @@ def find_seeds(residue: Residue, thorough: bool) -> list[Subgroup]:
         if shares[1:].max() > 0.5
     ]
     beam = [residue.select_group(())]
-    parent_gains: GainEstimates = {(): 0.0}
     for depth in range(1, _MAX_SEED_TERMS + 1):
         gains: GainEstimates = {}
         for parent in beam:
-            gains |= _score_child_patterns(
-                residue, reference, parent, parent_gains[parent.pattern] * _MIN_CHILD_GAIN_RATIO
-            )
+            gains |= _score_child_patterns(residue, reference, parent)
         if thorough and depth in _CROSSTAB_LIMITS:
             gains |= _score_crosstabs(residue, reference, depth)
         ranked = sorted(gains, key=lambda pattern: residue.cells.compute_description_bits(pattern) - gains[pattern])
         best = [residue.select_group(pattern) for pattern in ranked[:_BEAM_WIDTH]]
         seeds += best
-        beam, parent_gains = list(_take_within_budget(best, max(len(residue.cells) // 2, _MIN_BEAM_ROW_BUDGET))), gains
+        beam = list(_take_within_budget(best, max(len(residue.cells) // 2, _MIN_BEAM_ROW_BUDGET)))
     return seeds
 
 
@@ -59,9 +55,7 @@ def _take_within_budget(groups: list[Subgroup], rows: int) -> Iterator[Subgroup]
             yield group
 
 
-def _score_child_patterns(
-    residue: Residue, reference: ReferenceRate, parent: Subgroup, min_gain: float
-) -> GainEstimates:
+def _score_child_patterns(residue: Residue, reference: ReferenceRate, parent: Subgroup) -> GainEstimates:
     cells = residue.cells
     amounts = cells.window[parent.rows], cells.baseline[parent.rows]
     used, inherited = cells.get_columns(parent.pattern), residue.compute_drift(parent.pattern)
@@ -72,8 +66,7 @@ def _score_child_patterns(
             present, (window, baseline) = sum_by_present_code(grid.codes[parent.rows], grid.size, *amounts)
             drift = math.hypot(inherited, residue.noise.drift[grid])
             for index, gain in _find_top_gains(reference, window, baseline, drift)[:max_seeds]:
-                if gain > min_gain:
-                    gains[add_terms(parent.pattern, grid.make_term(present[index]))] = gain
+                gains[add_terms(parent.pattern, grid.make_term(present[index]))] = gain
     return gains
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code, sum_by_present_code
 from tsum_spark.core.explain.cells import CellTable
-from tsum_spark.core.search.axes import AxisGrid, ValueAxis, hash_rows
+from tsum_spark.core.search.axes import AxisGrid, ValueAxis
 from tsum_spark.core.visitors.identification import VisitorColumn
 
 # Standard deviations of a value's log lift.
@@ -18,19 +18,16 @@ _MIN_DRIFT_PRIOR_VALUES, _MAX_DRIFT_FIT_VALUES = 8, 400
 _MIN_INFORMATION = 2.0
 _MAX_RARE_VALUE_EVENTS = 100.0  # below it, chance moves a value more than drift does
 
-_MIN_SIZE_CLASS_CELLS, _MIN_BASELINE_ONLY_CELLS = 16, 4
+_MIN_SIZE_CLASS_CELLS = 16
 _CELLS_PER_BUCKET, _MAX_BUCKETS = 10, 1024
 _CHI_SQUARE_MEDIAN, _CHI_SQUARE_OUTLIER_THRESHOLD = 0.455, 12.0
 _MIN_RELATIVE_VARIANCE = 1e-5
-_MIN_USER_REPEAT_FACTOR, _USER_WEIGHT_QUANTILE = 1.5, 0.999
-_MIN_NEW_USER_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class NoiseModel:
     variance: FloatArray  # of each cell's weight, by chance. It equals the weight if all events are independent
     drift: dict[AxisGrid, float]
-    max_user_weight: float = 0.0  # the weight that one ordinary user can bring at once
     visitor_column: VisitorColumn | None = None
 
 
@@ -40,23 +37,13 @@ def estimate_noise(cells: CellTable, rows: IntArray, visitor_column: VisitorColu
     amounts = cells.window[rows], cells.baseline[rows], variance[rows]
     window, baseline, _ = (float(amount.sum()) for amount in amounts)
     if not (window and baseline):
-        return NoiseModel(variance, dict.fromkeys(cells.grids, DEFAULT_DRIFT), 0.0, visitor_column)
+        return NoiseModel(variance, dict.fromkeys(cells.grids, DEFAULT_DRIFT), visitor_column)
     window_share = window / (window + baseline)
     sums_by_grid = {grid: sum_by_present_code(grid.codes[rows], grid.size, *amounts)[1] for grid in cells.grids}
-    entities = [sums for grid, sums in sums_by_grid.items() if isinstance(grid.axis, ValueAxis)]
-    value_axes = [axis for axis in cells.axes if isinstance(axis, ValueAxis)]
-    if 0 < len(value_axes) < len(cells.axes):
-        # Where no column names the user, repeated clicks still agree in everything but their time.
-        entities.append(sum_by_present_code(hash_rows(value_axes)[rows] % len(cells), len(cells), *amounts)[1])
-    measured = [(estimate_repeat_factor(sums, window_share), sums) for sums in entities]
-    repeats, users = max([(1.0, []), *measured], key=lambda pair: pair[0])
+    entities = (sums for grid, sums in sums_by_grid.items() if isinstance(grid.axis, ValueAxis))
+    repeats = max([1.0, *(estimate_repeat_factor(sums, window_share) for sums in entities)])
     fits = {grid: compute_drift_likelihoods(sums, window_share, repeats) for grid, sums in sums_by_grid.items()}
-    return NoiseModel(
-        variance * repeats,
-        estimate_drifts(fits),
-        _estimate_max_user_weight(users) if repeats > _MIN_USER_REPEAT_FACTOR else 0.0,
-        visitor_column,
-    )
+    return NoiseModel(variance * repeats, estimate_drifts(fits), visitor_column)
 
 
 def _estimate_overdispersion(cells: CellTable, rows: IntArray) -> FloatArray:
@@ -72,11 +59,6 @@ def _estimate_overdispersion(cells: CellTable, rows: IntArray) -> FloatArray:
         members = rows[row_classes == size]
         window, baseline = cells.window[members], cells.baseline[members]
         sizes[size] = estimate_variance_ratio(window, baseline, window + baseline)
-        baseline_only = baseline[window == 0]
-        if np.isnan(sizes[size]) and len(baseline_only) >= max(
-            _MIN_BASELINE_ONLY_CELLS, np.count_nonzero(baseline) / 2
-        ):
-            sizes[size] = baseline_only.mean()  # rows of this size are ordinary, and come whole or not at all
     min_variance = 1.0 if cells.are_event_counts else cells.pooled * _MIN_RELATIVE_VARIANCE
     measured = np.flatnonzero(~np.isnan(sizes))
     if not len(measured):
@@ -113,14 +95,6 @@ def estimate_variance_ratio(window: FloatArray, baseline: FloatArray, variance: 
         scale = float(squares[squares <= _CHI_SQUARE_OUTLIER_THRESHOLD * scale].mean())
     # Less one standard error, or the largest of many columns' estimates would always be too high.
     return scale / (1 + math.sqrt(2 / buckets))
-
-
-def _estimate_max_user_weight(sums: list[FloatArray]) -> float:
-    window, baseline, _ = sums
-    departed = baseline[(baseline > 0) & (window == 0)]
-    # A short window lacks many values of the baseline by chance. They are users only if new values appear too.
-    has_turnover = np.mean(baseline[window > 0] == 0) >= _MIN_NEW_USER_SHARE if window.any() else False
-    return float(np.quantile(departed, _USER_WEIGHT_QUANTILE)) if len(departed) and has_turnover else 0.0
 
 
 def compute_drift_likelihoods(sums: list[FloatArray], window_share: float, repeats: float) -> tuple[int, FloatArray]:

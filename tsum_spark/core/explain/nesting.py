@@ -47,7 +47,7 @@ def find_containing_patterns(cells: CellTable, pattern: Conjunction, others: lis
     ]
 
 
-def is_significant_within(residue: Residue, part: Subgroup, container: SideSums) -> bool:
+def is_distinct_from(residue: Residue, part: Subgroup, container: SideSums) -> bool:
     """A part that merely moved with the whole is no cause. `container` leaves the part's own rows out."""
     within = replace(part, outside=container)
     has_same_sign = within.reference.sign == part.reference.sign

@@ -1,32 +1,25 @@
 """From a rough pattern to one that is as tight as the evidence allows, with no condition that adds nothing."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from tsum_spark.core.arrays import IntArray
 from tsum_spark.core.explain.residual import Residue, Subgroup
-from tsum_spark.core.explain.scoring import SideSums
 from tsum_spark.core.explain.value_sets import rebuild_value_sets
 from tsum_spark.core.search.axes import Conjunction, Term, ValueTerm
-from tsum_spark.core.search.contrast import ReferenceRate
 from tsum_spark.core.search.fitting import PatternScorer, fit_pattern
 from tsum_spark.core.search.significance import compute_drift_evidence
 from tsum_spark.core.search.table import AxisTable
 from tsum_spark.core.search.terms import find_best_terms
 
-_MAX_DRIFT_SIGMAS = 2.0  # standard deviations
-_MAX_VALUE_SET_ROW_SHARE = 0.4  # of all rows
-_MIN_ODDS_RATIO = 2.0
-_MIN_VALUE_SET_EXCESS_SHARE = 0.7
+# Tuned on attacks planted in real clicks, which otherwise get a condition that only picks their busiest part.
+_MIN_ODDS_RATIO, _MAX_VALUE_SET_ROW_SHARE, _MIN_VALUE_SET_EXCESS_SHARE = 2.0, 0.4, 0.7
 
 
 def fit_cause(residue: Residue, seed: Subgroup) -> Subgroup:
     group = fit_pattern(CountScorer(residue, allow_sets=True), seed)
     pattern = rebuild_value_sets(residue, group)
-    if pattern == group.pattern:
-        return group
-    with_sets = fit_pattern(CountScorer(residue), residue.select_group(pattern))
-    return group if residue.compute_margin_bits(with_sets) <= 0 < residue.compute_margin_bits(group) else with_sets
+    return group if pattern == group.pattern else fit_pattern(CountScorer(residue), residue.select_group(pattern))
 
 
 @dataclass(frozen=True)
@@ -47,7 +40,7 @@ class CountScorer(PatternScorer[Subgroup]):
         is_refit = context is not focus
         if is_refit and any(term.axis == axis and isinstance(term, ValueTerm) for term in focus.pattern):
             return []
-        contrast = self.residue.build_contrast(self._get_reference(context, focus))
+        contrast = self.residue.build_contrast(focus.reference)
         terms = find_best_terms(contrast, axis, context.rows, focus.rows)
 
         def is_usable_set(term: Term) -> bool:
@@ -62,40 +55,23 @@ class CountScorer(PatternScorer[Subgroup]):
         ]
 
     def compute_score(self, group: Subgroup, context: Subgroup, focus: Subgroup) -> float:
-        gain = float(self._get_reference(context, focus).compute_gain(*group.inside))
+        gain = float(focus.reference.compute_gain(*group.inside))
         return gain - self.axis_table.compute_description_bits(group.pattern)
 
     def compute_term_benefit(self, context: Subgroup, part: Subgroup) -> float:
         """The rows that the term leaves out must be ordinary."""
         residue, table = self.residue, self.axis_table
-        reference = _estimate_local_reference(residue, context, part.inside)
-        gain = float(reference.compute_gain(*part.inside) - reference.compute_gain(*context.inside))
+        gain = float(part.reference.compute_gain(*part.inside) - part.reference.compute_gain(*context.inside))
         [term] = (term for term in part.pattern if term not in context.pattern)
         others = context.inside.subtract(part.inside)
+        share = table.compute_term_share(term)
+        # Excess that is spread over a column as all traffic is has nothing in common there, whatever the lifts.
+        is_selective = part.excess * (1 - share) > _MIN_ODDS_RATIO * part.reference.compute_excess(*others) * share
+        if not is_selective or (_is_value_set(term) and share > _MAX_VALUE_SET_ROW_SHARE):
+            return -math.inf
         contrast_bits = compute_drift_evidence(part.inside, others, part.unit, residue.compute_drift((term,)))
         cost = table.compute_description_bits(part.pattern) - table.compute_description_bits(context.pattern)
-        return min(gain, contrast_bits) * _is_selective(residue, term, part.inside, others, reference) - max(cost, 1.0)
-
-    def _get_reference(self, context: Subgroup, focus: Subgroup) -> ReferenceRate:
-        return focus.reference if context is focus else _estimate_local_reference(self.residue, context, focus.inside)
-
-
-def _is_selective(residue: Residue, term: Term, inside: SideSums, others: SideSums, reference: ReferenceRate) -> bool:
-    """Excess that is spread over a column as all traffic is has nothing in common there, whatever the lifts."""
-    share = residue.cells.compute_term_share(term)
-    if _is_value_set(term) and share > _MAX_VALUE_SET_ROW_SHARE:
-        return False
-    inside_excess, outside_excess = reference.compute_excess(*inside), reference.compute_excess(*others)
-    return bool(inside_excess * (1 - share) > _MIN_ODDS_RATIO * outside_excess * share)
-
-
-def _estimate_local_reference(residue: Residue, context: Subgroup, inside: SideSums) -> ReferenceRate:
-    """Ordinary, within a context, is what its other rows do, as far as drift could have taken them."""
-    overall = replace(context, inside=inside, outside=residue.totals.subtract(inside)).reference
-    others = context.inside.subtract(inside)
-    rate = (others.window + overall.unit * overall.rate) / (others.baseline + overall.unit)
-    allowance = math.exp(_MAX_DRIFT_SIGMAS * residue.compute_drift(context.pattern))
-    return replace(overall, rate=min(max(rate, overall.rate / allowance), overall.rate * allowance))
+        return min(gain, contrast_bits) - max(cost, 1.0)
 
 
 def _is_value_set(term: Term) -> bool:

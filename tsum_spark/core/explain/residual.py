@@ -12,14 +12,13 @@ from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.dispersion import NoiseModel
 from tsum_spark.core.explain.scoring import CHANCE_MARGIN_BITS, SideSums
 from tsum_spark.core.explain.visitors import VisitorTable
-from tsum_spark.core.search.axes import Conjunction, Term, ValueTerm
+from tsum_spark.core.search.axes import Conjunction, Term
 from tsum_spark.core.search.contrast import Contrast, ReferenceRate
 from tsum_spark.core.search.significance import compute_drift_evidence
 from tsum_spark.core.search.traits import find_traits
 
-# Drift gets the benefit of less doubt as a cause grows, since a large cause costs more to miss.
-_MIN_DRIFT_MARGIN_BITS = 1.0
-_LARGE_EXCESS_SHARE = 0.15
+# Of the window. Drift gets the benefit of less doubt as a cause grows to this, since a large one costs more to miss.
+LARGE_EXCESS_SHARE = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,45 +99,21 @@ class Residue:
         return codes, window, baseline
 
     def compute_drift(self, pattern: Conjunction) -> float:
-        return math.hypot(*map(self._compute_term_drift, pattern))
+        return math.hypot(*(self.noise.drift[self.cells.find_closest_grid(term)] for term in pattern))
 
     def estimate_table_excess(self, group: Subgroup) -> float:
         return group.excess * float(self.cells.expansion_factors[group.rows].mean()) if len(group.rows) else 0.0
 
-    def compute_margin_bits(self, group: Subgroup) -> float:
-        """Return the bits by which `group` passes every test: on rows, and on visitors. It is a cause if positive."""
-        margin = self.compute_row_margin_bits(group)
-        if margin <= 0 or not self.visitors:
-            return margin
-        evidence = self.visitors.compute_evidence_bits(group.rows, group.reference.sign)
-        return min(margin, evidence - self.cells.compute_description_bits(group.pattern) - CHANCE_MARGIN_BITS)
-
-    def compute_row_margin_bits(self, group: Subgroup) -> float:
-        """Return the bits by which the rows of `group` pass the tests against chance and against drift."""
+    def compute_margin_bits(self, group: Subgroup, max_drift: float = math.inf) -> float:
+        """Return the bits by which `group` passes the tests on rows and on visitors. It is a cause if positive."""
         description_bits = self.cells.compute_description_bits(group.pattern)
-        # One user's clicks are not normally distributed, so the cause must be significant without the largest user.
-        top_user_weight = min(self.noise.max_user_weight, group.excess / max(group.reference.rate, 1))
-        others = group.inside.subtract(
-            SideSums(top_user_weight, 0) if group.reference.sign > 0 else SideSums(0, top_user_weight)
-        )
-        beyond_chance = (
-            compute_drift_evidence(others, group.outside, group.unit, 0) - description_bits - CHANCE_MARGIN_BITS
-        )
         size = self.estimate_table_excess(group) / max(self.cells.totals.window, group.unit)
-        drift_margin = np.clip(
-            math.log2(_LARGE_EXCESS_SHARE / max(size, 1e-9)), _MIN_DRIFT_MARGIN_BITS, CHANCE_MARGIN_BITS
+        drift_margin = min(max(math.log2(LARGE_EXCESS_SHARE / max(size, 1e-9)), 1), CHANCE_MARGIN_BITS)
+        drift = min(self.compute_drift(group.pattern), max_drift)
+        bits = min(
+            compute_drift_evidence(group.inside, group.outside, group.unit, 0) - CHANCE_MARGIN_BITS,
+            compute_drift_evidence(group.inside, group.outside, group.unit, drift) - drift_margin,
         )
-        beyond_drift = (
-            compute_drift_evidence(group.inside, group.outside, group.unit, self.compute_drift(group.pattern))
-            - description_bits
-            - drift_margin
-        )
-        return float(min(beyond_chance, beyond_drift))
-
-    def _compute_term_drift(self, term: Term) -> float:
-        drift = self.noise.drift[self.cells.find_closest_grid(term)]
-        if isinstance(term, ValueTerm) and len(term.codes) > 1:
-            # The members of a set drift apart, so their sum drifts less.
-            shares = self.cells.shares[term.axis][list(term.codes)]
-            return drift * float(np.linalg.norm(shares) / shares.sum())
-        return drift
+        if self.visitors and bits > description_bits:
+            bits = min(bits, self.visitors.compute_evidence_bits(group.rows, group.reference.sign) - CHANCE_MARGIN_BITS)
+        return bits - description_bits
