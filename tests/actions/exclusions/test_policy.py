@@ -58,6 +58,14 @@ def test_a_cause_that_names_the_largest_ordinary_visitors_is_no_evidence():
     assert find_evidence(hosts, conditions=[condition]) == dict.fromkeys(map(str, hosts))
 
 
+def test_a_large_visit_is_not_suspect_for_being_alone_in_a_short_window():
+    visit = assign_hosts("11.0.0.1", [150])
+    assert find_evidence(visit, conditions=[Condition("ip", "ip", "=", "11.0.0.1")], volume_ratio=0.001) == {
+        "11.0.0.1/32": None
+    }
+    assert find_evidence(visit, volume_ratio=0.001) == {}
+
+
 def test_regular_visitors_are_not_suspect_in_a_window_with_far_more_traffic_than_the_baseline():
     regulars = assign_hosts("11.0.0.1", [80] * 50, 999)
     assert find_evidence(regulars, np.full(200, 2.0), volume_ratio=40) == {}

@@ -87,7 +87,10 @@ def build_comparison(result: Explanation | Summary, traffic: TrafficSources, tim
             if round_count(earlier_counts.rows.sum()) >= result.baseline_rows:
                 break
         earlier_rows = max(float(earlier_counts.rows.sum()), result.baseline_rows)
-        period_sql, period_count = f"{build_minute_sql(earlier)} DIV {period}L", earlier_counts.count_periods(period)
+        period_sql, period_count = (
+            f"{build_minute_sql(earlier)} DIV {period}L",
+            earlier_counts.count_periods(period) or 1,
+        )
     scales = window.find_scales(kinds)
     return Comparison(
         result=result,

@@ -80,9 +80,10 @@ def find_targets(comparison: Comparison, survey: SourceSurvey) -> dict[Target, E
 def _find_suspects(comparison: Comparison, survey: SourceSurvey) -> dict[Target, EvidenceKind]:
     if not survey.sizes.source_count:
         return {}
-    unit, volume_ratio = comparison.event_weight, comparison.volume_ratio
-    # Visitors who return have more rows in a window that has more ordinary traffic than an earlier period.
-    ordinary = replace(survey.sizes, sizes=survey.sizes.sizes * max(volume_ratio * comparison.period_count, 1))
+    # The window's ordinary traffic, in earlier periods. A short window may have been picked for one large visit.
+    unit, periods = comparison.event_weight, max(comparison.volume_ratio * comparison.period_count, 1)
+    # Visitors who return have more rows in more traffic.
+    ordinary = replace(survey.sizes, sizes=survey.sizes.sizes * periods)
     large_size = ordinary.get_quantile(_LARGE_VISITOR_QUANTILE)
     matched = {source for group in survey.by_cause for source in group}
     is_large = {host: survey.totals[host].rows > large_size + unit / 2 for host in matched if not isinstance(host, str)}
@@ -95,7 +96,7 @@ def _find_suspects(comparison: Comparison, survey: SourceSurvey) -> dict[Target,
             parts[networks.covers(source)].append(source)
         for part in parts.values():
             count = max(len(part), cause.rows / ordinary.mean if survey.is_truncated else 0)
-            window_count = count + volume_ratio * ordinary.source_count
+            window_count = count + periods * ordinary.source_count / comparison.period_count
             # The search may have picked a cause, or the sources that it names, from the whole window for their size.
             population = window_count if any(term.level == survey.column for term in cause.conditions) else count
             min_bits = _MIN_SIZE_BITS + math.log2(window_count / population)
