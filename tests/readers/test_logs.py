@@ -1,11 +1,14 @@
 """Access logs: built-in formats, forwarded addresses and format strings."""
 
 import random
+from datetime import datetime, timezone
 
 import pytest
 import regex as re
 
 from tsum_spark import InputError
+from tsum_spark.dataset.preparation import open_dataset
+from tsum_spark.hierarchy.options import HierarchyOptions
 from tsum_spark.readers.logs.builtin import infer_combined_format
 from tsum_spark.readers.logs.format_strings import compile_format_string
 
@@ -335,3 +338,20 @@ def test_a_share_of_bad_rows_can_be_tolerated(read, write):
     with pytest.raises(InputError, match="2 bad rows"):
         read(path, max_bad_row_share=0.019)
     assert read(write("short.log", f"192.0.2.1 {ENTRY}\ngarbage\n"), max_bad_row_share=0.001).skipped_rows == 1
+
+
+@pytest.mark.parametrize(
+    ("time_format", "times"),
+    [
+        ("%c", ["Sun Mar  8 03:00:00 2026", "Tue Mar 10 13:00:00 2026"]),
+        ("%a %b %e %T %z %Y", ["Sun Mar  8 04:00:00 +0100 2026", "Tue Mar 10 13:00:00 +0000 2026"]),
+        ("%e/%b/%Y %k:%M", [" 8/Mar/2026  3:00", "10/Mar/2026 13:00"]),
+        ("%b %e %Y %T", ["Mar  8 2026 03:00:00", "Mar 10 2026 13:00:00"]),
+    ],
+)
+def test_times_that_spaces_pad_are_parsed(read, write, time_format, times):
+    path = write("access.log", "".join(f"192.0.2.1 {time} 200\n" for time in times))
+    frame = read(path, log_format=f"%h %{{{time_format}}}t %s").frame
+    seconds = open_dataset(frame, HierarchyOptions()).get_time_scale("time").seconds
+    expected = [datetime(2026, 3, day, hour, tzinfo=timezone.utc).timestamp() for day, hour in ((8, 3), (10, 13))]
+    assert [row[0] for row in frame.selectExpr(seconds).collect()] == expected
