@@ -16,6 +16,7 @@ from tsum_spark.hierarchy.options import HierarchyOptions
 from tsum_spark.hierarchy.queries import TableQueries
 from tsum_spark.inference.column_types import InferredTime
 from tsum_spark.report.formatting import format_value
+from tsum_spark.report.terminal import render_plain_text
 from tsum_spark.results.condition import Condition
 from tsum_spark.results.explanation import Cause, Explanation, ExplanationRemainder
 from tsum_spark.spark.column_ref import ColumnRef
@@ -51,16 +52,15 @@ def build_explanation(direction, *causes):
     )
 
 
-def test_a_drop_larger_than_the_window_is_a_share_of_the_expected_total():
+def test_a_drop_larger_than_the_window_is_set_against_what_was_expected():
     result = build_explanation("down", build_cause("iOS", 100, 3000, 1.0))
-    assert "72.5% of the expected total" in format_headline(result)  # 2,900 of 4,000
+    assert "had 100 rows, against 3,000 expected" in format_headline(result)
 
 
-def test_the_excess_tile_is_the_total_that_shares_of_the_spike_refer_to():
+def test_shares_of_the_spike_refer_to_the_excess_of_all_rises():
     small = replace(build_cause("tvOS", 110, 100, 0.01), material=False)
     result = build_explanation("up", build_cause("iOS", 1000, 100, 0.9), small)  # 90 more rows are unlisted
-    assert dict(build_view(result).tiles)["Excess"] == "+1,000"
-    assert "Shares of the spike are of 1,000" in str(result)
+    assert "Shares of the spike are of 1,000" in render_plain_text(build_view(result), True)
 
 
 def test_long_values_that_differ_anywhere_print_differently():

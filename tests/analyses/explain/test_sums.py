@@ -55,3 +55,20 @@ def test_refunds_are_a_cause_of_a_fall_in_revenue(spark, sample_rows):
     assert (cause.rows, cause.contribution) == pytest.approx((after, after - before))
     assert result.metric.window == pytest.approx(window["revenue"].sum())
     assert cause.contribution + result.rest.contribution == pytest.approx(result.metric.change)
+
+
+def test_a_report_in_which_only_a_drop_is_large_lists_it_and_searches_no_other_amount(spark):
+    window, baseline = generate_spend(0, range(3), 0.3), generate_spend(1, range(-8, 0))
+    window, baseline = (side.assign(clicks=(side["spend"] // 9).astype(int)) for side in (window, baseline))
+    result = explain(window, baseline, weight="spend")
+    assert (result.direction, result.patterns[0].material) == ("both", True)
+    assert result.patterns[0].where == "`campaign` = 'c0' AND `placement` = 'feed'"
+    assert "clicks" in [column.column for column in result.left_out]
+    assert result.metric.baseline == pytest.approx(baseline["spend"].sum() * 3 / 8)
+
+
+def test_an_empty_amount_is_zero_with_a_warning(spark):
+    window = pd.DataFrame({"site": list("aabbcc"), "cost": ["1.5", "", "2", None, "--", "4"]})
+    result = explain(window, window.assign(cost="2"), weight="cost")
+    assert (result.rows, result.baseline_rows) == (7.5, 12)
+    assert result.warnings == ("Rows with an empty 'cost', which counts as 0: 3.",)

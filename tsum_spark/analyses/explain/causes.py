@@ -25,6 +25,7 @@ from tsum_spark.core.explain.hosts import has_host_set
 from tsum_spark.core.explain.screening import REASON_NOT_IN_BASELINE, REASON_NOT_IN_WINDOW, REASON_SEPARATES_SIDES
 from tsum_spark.core.explain.search import FittedCause
 from tsum_spark.core.explain.statistics import compute_lift, compute_rate_ratio_interval, match_replacements
+from tsum_spark.core.ratio.decomposition import RatioChange
 from tsum_spark.hierarchy.build import describe_hierarchies
 from tsum_spark.report.formatting import format_pattern
 from tsum_spark.results.base import SkippedColumn, round_count
@@ -65,7 +66,7 @@ class CauseBuilder:
         unlisted_count = sum(sign in SIGNS_BY_DIRECTION[direction] for sign in unlisted_signs)
         warnings = [warning for graph in window.graphs + baseline.graphs for warning in graph.warnings]
         warnings += self._build_outcome_warnings() + self._build_adjustment_warnings()
-        movers = (build_mover(search_round, mover, round_ratio_change(*counts.totals)) for mover in counts.movers)
+        movers = (build_mover(search_round, mover, self.total) for mover in counts.movers)
         return Explanation(
             rows=rows,
             baseline_rows=baseline_rows,
@@ -88,7 +89,8 @@ class CauseBuilder:
             types=describe_column_types(columns.usable),
             hierarchies=describe_hierarchies(graphs),
             left_out=tuple(
-                SkippedColumn(name, reason, reason in _DISJOINT_REASONS) for name, reason in sorted(left_out.items())
+                SkippedColumn(name, reason, reason in _DISJOINT_REASONS and name != search_round.time_column)
+                for name, reason in sorted(left_out.items())
             ),
             warnings=tuple(dict.fromkeys(warnings)),
         )
@@ -138,6 +140,10 @@ class CauseBuilder:
         row_weight = float(sums[MAGNITUDE_INDEX] / sums[ROW_COUNT_INDEX]) or 1.0
         rows, baseline_rows = float(counted.window[WEIGHT_INDEX]), float(counted.baseline[WEIGHT_INDEX])
         return compute_lift(rows, baseline_rows, self.cause_counts.growth, row_weight)
+
+    @cached_property
+    def total(self) -> RatioChange:
+        return round_ratio_change(*self.cause_counts.totals)
 
     @property
     def materiality_base(self) -> float:

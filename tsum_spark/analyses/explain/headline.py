@@ -133,7 +133,7 @@ def _format_largest_move(result: Explanation) -> str:
     if result.opposite or not result.movers:
         return ""
     if is_ratio:
-        return f"no value moved the ratio by {_MAX_UNCHANGED_SHARE:.0%} more than its share of the change"
+        return f"no value moved the ratio by {_MAX_UNCHANGED_SHARE:.0%} beyond its share of the change"
     volume = metric.window / metric.baseline if metric.baseline > 0 < metric.window else 1.0
     pace = f"({format_ratio(volume)} the baseline's{' pace' if result.baseline_length else ''})"
     if volume >= _MIN_NOTABLE_VOLUME_RATIO:

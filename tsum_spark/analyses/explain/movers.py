@@ -10,7 +10,7 @@ from tsum_spark.analyses.explain.search import SearchRound
 from tsum_spark.core.arrays import FloatArray, sum_by_code
 from tsum_spark.core.encoding import NEGATIVE_WEIGHT, EncodedSample
 from tsum_spark.core.ratio.amounts import RatioSums
-from tsum_spark.core.ratio.decomposition import RatioChange, compute_deviation, compute_effects
+from tsum_spark.core.ratio.decomposition import RatioChange, compute_deviation
 from tsum_spark.core.search.axes import ValueTerm
 from tsum_spark.masking import has_secret
 from tsum_spark.results.base import round_count
@@ -59,7 +59,7 @@ def build_mover(search_round: SearchRound, mover: MoverSums, total: RatioChange)
     deviation = compute_deviation(sums, total, is_ratio)
     if is_ratio:
         window, baseline = sums.window.rate, sums.baseline.rate
-        figures = asdict(build_contribution(sums, compute_effects(sums, total, total.baseline.rate or 0)))
+        figures = asdict(build_contribution(sums, total, total.baseline.rate or 0))
     else:
         window, baseline = sums.window.numerator, sums.baseline.numerator
         figures = {"contribution": round_count(window - baseline / round_significant(search_round.exposure or 1))}

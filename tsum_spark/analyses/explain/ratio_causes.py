@@ -1,7 +1,6 @@
 """Ordering a ratio's causes by their contributions, and the exact effects of each."""
 
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -15,9 +14,11 @@ from tsum_spark.analyses.explain.exact_counts import (
 )
 from tsum_spark.analyses.explain.ratio_figures import build_contribution, round_ratio_change
 from tsum_spark.analyses.explain.ratio_search import RatioSearchRound
-from tsum_spark.core.ratio.decomposition import Effects, RatioChange, choose_reference_rate, compute_effects
+from tsum_spark.core.arrays import FloatArray
+from tsum_spark.core.ratio.decomposition import RatioChange, choose_reference_rate, compute_effects
 from tsum_spark.results.explanation import (
     Cause,
+    Contribution,
     Explanation,
     MetricChange,
     OtherPattern,
@@ -29,9 +30,8 @@ _MIN_TRAIT_SHARE = 0.85  # of a cause's rows; the search proposes traits from it
 
 def count_ratio_causes(search_round: RatioSearchRound, cause_filter: CauseFilter) -> CauseCounts:
     def rank_exactly(counts: CauseCounts, *_: object) -> list[int]:
-        decomposition = Decomposition(counts)
-        contributions = [decomposition.compute_effects(cause).contribution for cause in counts.listed]
-        return _rank_contributions(contributions, decomposition.total, cause_filter)
+        contributions = [_decompose(counts, cause.window, cause.baseline).contribution for cause in counts.listed]
+        return _rank_contributions(contributions, round_ratio_change(*counts.totals), cause_filter)
 
     causes = search_round.fitted_causes
     order = _rank_contributions(*_estimate_contributions(search_round), cause_filter) if causes else []
@@ -65,61 +65,33 @@ def _estimate_contributions(search_round: RatioSearchRound) -> tuple[list[float]
     return [compute_effects(group, total, choose_reference_rate(rest, total)).contribution for group in groups], total
 
 
-@dataclass(frozen=True)
-class Decomposition:
-    counts: CauseCounts
-
-    @cached_property
-    def total(self) -> RatioChange:
-        return round_ratio_change(*self.counts.totals)
-
-    def compute_effects(self, cause: CountedCause) -> Effects:
-        return self._compute_group_effects(round_ratio_change(cause.window, cause.baseline))
-
-    def compute_rest_effects(self) -> Effects:
-        """The rest includes the causes that are not listed, each with its own effects."""
-        ordinary = self._compute_group_effects(round_ratio_change(*self.counts.ordinary))
-        rate_effects, mix_effects = zip(ordinary, *map(self.compute_effects, self.counts.unlisted), strict=True)
-        return Effects(sum(rate_effects), sum(mix_effects))
-
-    def _compute_group_effects(self, group: RatioChange) -> Effects:
-        reference_rate = choose_reference_rate(round_ratio_change(*self.counts.ordinary), self.total)
-        return compute_effects(group, self.total, reference_rate)
+def _decompose(counts: CauseCounts, window: FloatArray, baseline: FloatArray) -> Contribution:
+    """Return the figures of a group of rows, whose share displaces that of the rows in no cause."""
+    group, total = round_ratio_change(window, baseline), round_ratio_change(*counts.totals)
+    return build_contribution(group, total, choose_reference_rate(round_ratio_change(*counts.ordinary), total))
 
 
-@dataclass(frozen=True)
 class RatioCauseBuilder(CauseBuilder):
-    @cached_property
-    def _decomposition(self) -> Decomposition:
-        return Decomposition(self.cause_counts)
-
     def build_cause(self, counted: CountedCause) -> Cause:
-        cause = super().build_cause(counted)
-        contribution = build_contribution(
-            round_ratio_change(counted.window, counted.baseline), self._decomposition.compute_effects(counted)
-        )
+        cause, figures = super().build_cause(counted), _decompose(self.cause_counts, counted.window, counted.baseline)
         traits = tuple(trait for trait in cause.traits if trait.share >= _MIN_TRAIT_SHARE)
-        return replace(cause, **asdict(contribution), traits=traits, may_replace=None)
+        return replace(cause, **asdict(figures), traits=traits, may_replace=None)
 
     def build_other_pattern(self, counted: CountedCause) -> OtherPattern:
-        contribution = self._decomposition.compute_effects(counted).contribution
-        return replace(super().build_other_pattern(counted), contribution=contribution)
+        figures = _decompose(self.cause_counts, counted.window, counted.baseline)
+        return replace(super().build_other_pattern(counted), contribution=figures.contribution)
 
     def build_ratio_explanation(self, direction: str) -> Explanation:
-        metric = self.search_round.sides.window.metric
+        metric, counts = self.search_round.sides.window.metric, self.cause_counts
         assert metric.numerator is not None
-        window, baseline = (side.numerator / side.denominator for side in self._decomposition.total)
-        change = MetricChange(
-            "ratio", window, baseline, window - baseline, metric.numerator.name, metric.denominator.name
-        )
-        result = self.build_explanation(direction, change)
-        rest = build_contribution(
-            round_ratio_change(*self.cause_counts.rest), self._decomposition.compute_rest_effects()
-        )
-        return replace(result, rest=replace(result.rest, **asdict(rest)))
+        window, baseline = (side.numerator / side.denominator for side in self.total)
+        names = metric.numerator.name, metric.denominator.name
+        result = self.build_explanation(direction, MetricChange("ratio", window, baseline, window - baseline, *names))
+        return replace(result, rest=replace(result.rest, **asdict(_decompose(counts, *counts.rest))))
 
     def compute_excess(self, counted: CountedCause) -> float:
-        return self._decomposition.compute_effects(counted).contribution * self._decomposition.total.window.denominator
+        figures = _decompose(self.cause_counts, counted.window, counted.baseline)
+        return figures.contribution * self.total.window.denominator
 
     def compute_expected(self, counted: CountedCause) -> float:
         """Return the numerator that would have made its contribution 0."""
@@ -132,5 +104,4 @@ class RatioCauseBuilder(CauseBuilder):
 
     @property
     def materiality_base(self) -> float:
-        total = self._decomposition.total
-        return total.max_rate * total.window.denominator
+        return self.total.max_rate * self.total.window.denominator

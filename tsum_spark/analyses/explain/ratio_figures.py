@@ -2,7 +2,7 @@
 
 from tsum_spark.core.arrays import FloatArray
 from tsum_spark.core.ratio.amounts import RatioSums
-from tsum_spark.core.ratio.decomposition import Effects, RatioChange
+from tsum_spark.core.ratio.decomposition import RatioChange, compute_effects
 from tsum_spark.results.base import round_count
 from tsum_spark.results.explanation import Contribution
 
@@ -12,8 +12,8 @@ def round_ratio_change(window: FloatArray, baseline: FloatArray) -> RatioChange:
     return RatioChange(*(RatioSums(*map(round_count, sums[:2].tolist())) for sums in (window, baseline)))
 
 
-def build_contribution(group: RatioChange, effects: Effects) -> Contribution:
-    window, baseline = group
+def build_contribution(group: RatioChange, total: RatioChange, reference_rate: float) -> Contribution:
+    (window, baseline), effects = group, compute_effects(group, total, reference_rate)
     return Contribution(
         contribution=effects.contribution,
         rate=window.rate,
