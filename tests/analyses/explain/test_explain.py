@@ -80,7 +80,7 @@ def test_the_figures_follow_from_the_counts(attacked):
     assert (burst.excess, burst.lift) == pytest.approx((burst.rows - burst.expected, burst.rows / burst.expected))
     assert sum(cause.share for cause in result.patterns) == pytest.approx(1)
     assert [(trait.condition.column, trait.condition.value) for trait in subnet.traits] == [("device", 1)]
-    assert re.match(r"ip \(prefix\) = 10.20.48.0/20 has 50\d more rows than expected", format_headline(result))
+    assert re.match(r"10.20.48.0/20 sent 50\d rows with device = 1, against 0.5 expected", format_headline(result))
 
 
 def test_a_saved_explanation_loads_as_it_was(attacked, tmp_path):
@@ -122,7 +122,7 @@ def test_8000_ordinary_rows_against_300000_give_no_pattern(rng, spark, tmp_path)
 
 def test_growth_of_everything_is_called_volume(rng):
     result = explain(concat_as_log(generate_clicks(rng, 2400)), concat_as_log(generate_clicks(rng, 800, day=-1)))
-    assert "volume rose, the mix did not (3.0×" in str(result)
+    assert re.match(r"No cause stands out .*: volume rose.*3.0×", format_headline(result))
 
 
 def test_a_column_in_which_the_sides_share_nothing_is_named_in_the_headline(rng):

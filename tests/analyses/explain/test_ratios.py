@@ -61,10 +61,10 @@ def test_a_rise_in_one_publishers_rate_is_its_rate_effect_with_exact_figures(rat
     assert_contributions_add_up(result)
 
 
-def test_the_text_starts_with_the_total(rate_rise):
+def test_the_total_follows_the_finding(rate_rise):
     window, baseline, result = rate_rise
     before, after = (f"{100 * side['installed'].mean():.3g}%" for side in (baseline, window))
-    assert str(result).startswith(f"installed per row rose from {before} to {after} (+")
+    assert str(result).splitlines()[1].startswith(f"installed per row rose from {before} to {after} (+")
 
 
 def test_a_ratio_survives_saving(rate_rise, tmp_path):
@@ -157,7 +157,7 @@ def test_a_longer_baseline_is_scaled_to_the_windows_duration(spark, rng):
     assert (result.metric.kind, result.metric.baseline, result.metric.change) == ("count", 900, 600)
     expected = (window["publisher"] == "p1").sum() - (baseline["publisher"] == "p1").sum() / 3
     assert [cause.contribution for cause in result.patterns] == [pytest.approx(expected)]
-    assert str(result).startswith("Rows rose from 900 to 1,500 for the same duration (+600, +66.7%).")
+    assert "Rows rose from 900 to 1,500 for the same duration (+600, +66.7%)." in str(result)
     assert_contributions_add_up(result)
 
 

@@ -24,8 +24,9 @@ from tsum_spark.analyses.explain.search import SearchRound
 from tsum_spark.core.explain.hosts import has_host_set
 from tsum_spark.core.explain.screening import REASON_NOT_IN_BASELINE, REASON_NOT_IN_WINDOW, REASON_SEPARATES_SIDES
 from tsum_spark.core.explain.search import FittedCause
-from tsum_spark.core.explain.statistics import compute_lift, compute_rate_ratio_interval, match_replacements
+from tsum_spark.core.explain.statistics import compute_lift, match_replacements
 from tsum_spark.core.ratio.decomposition import RatioChange
+from tsum_spark.core.search.significance import compute_rate_ratio_interval
 from tsum_spark.hierarchy.build import describe_hierarchies
 from tsum_spark.report.formatting import format_pattern
 from tsum_spark.results.base import SkippedColumn, round_count

@@ -117,30 +117,37 @@ def _format_cause(cause: Cause, result: Explanation) -> str:
 
 def _format_largest_move(result: Explanation) -> str:
     """Say only what the exact figures show. Without movers, as in a result of release 0.2.0, that may be nothing."""
-    is_ratio, metric = result.metric.kind == "ratio", result.metric
+    is_ratio, growth = result.metric.kind == "ratio", _find_notable_growth(result)
+    verb, pace = "rose" if growth > 1 else "fell", f"{format_ratio(growth)} the baseline's"
+    volume = f"volume {verb} to {pace}" if growth != 1 else ""
     if result.movers and not _is_mix_unchanged(result):
         mover = result.movers[0]
         shares = format_share(mover.baseline_share), format_share(mover.share)
-        if is_ratio:
-            change = _format_effects(mover, shares, result)
-        else:
-            change = f"it went from {shares[0]} to {shares[1]} of {result.weight or 'the rows'}"
-        return f"{format_brief_condition(mover.condition)} moved most, as {change}"
-    if result.patterns:
+        change = f"it went from {shares[0]} to {shares[1]} of {result.weight or 'the rows'}"
+        move = f"{format_brief_condition(mover.condition)} moved most, as "
+        move += _format_effects(mover, shares, result) if is_ratio else change
+    elif result.patterns:
         largest = max(result.patterns, key=lambda cause: abs(cause.excess))
         size = MetricFormat(result).format_change(largest.contribution)
-        return f"the largest change, {format_pattern(largest.conditions)}, contributes {size}"
-    if result.opposite or not result.movers:
-        return ""
-    if is_ratio:
-        return f"no value moved the ratio by {_MAX_UNCHANGED_SHARE:.0%} beyond its share of the change"
-    volume = metric.window / metric.baseline if metric.baseline > 0 < metric.window else 1.0
-    pace = f"({format_ratio(volume)} the baseline's{' pace' if result.baseline_length else ''})"
-    if volume >= _MIN_NOTABLE_VOLUME_RATIO:
-        return f"volume rose, the mix did not {pace}"
-    if result.baseline_length and volume <= 1 / _MIN_NOTABLE_VOLUME_RATIO:
-        return f"volume fell, the mix did not change {pace}"
-    return f"no value's share moved by {_MAX_UNCHANGED_SHARE * 100:g} points"
+        move = f"the largest change, {format_pattern(largest.conditions)}, contributes {size}"
+    elif result.opposite or not result.movers:
+        return volume
+    elif is_ratio:
+        move = f"no value moved the ratio by {_MAX_UNCHANGED_SHARE:.0%} beyond its share of the change"
+    elif volume:
+        return f"volume {verb}, the mix did not change ({pace})"
+    else:
+        move = f"no value's share moved by {_MAX_UNCHANGED_SHARE * 100:g} points"
+    return f"{volume}, and {move}" if volume else move
+
+
+def _find_notable_growth(result: Explanation) -> float:
+    """Return the volume's growth, or 1. Without durations a smaller window says nothing, as baselines are long."""
+    metric = result.metric
+    if metric.kind == "ratio" or min(metric.window, metric.baseline) <= 0:
+        return 1
+    growth = metric.window / metric.baseline
+    return growth if max(growth, 1 / growth if result.baseline_length else 0) >= _MIN_NOTABLE_VOLUME_RATIO else 1
 
 
 def _is_mix_unchanged(result: Explanation) -> bool:

@@ -15,7 +15,6 @@ from tsum_spark.analyses.explain.search import run_search_rounds
 from tsum_spark.analyses.explain.side_selection import select_sides
 from tsum_spark.analyses.explain.sides import prepare_sides
 from tsum_spark.analyses.explain.totals import screen_totals
-from tsum_spark.core.explain.dominant_segment import add_dominant_segment
 from tsum_spark.core.explain.totals import add_large_moves, has_only_large_drops
 from tsum_spark.dataset.caching import cache_if_text
 from tsum_spark.options import document_options, parse_options
@@ -65,7 +64,6 @@ def run_explain(
 def _explain_sum(sampled: SampledSides, is_totals: bool, options: ExplainOptions) -> Explanation:
     search_round = run_search_rounds(sampled, _get_search_limit(options))
     search_result, direction = search_round.search_result, options.direction
-    search_result = search_result and add_dominant_segment(search_result)
     if search_result and is_totals:
         search_result = add_large_moves(search_result)
         if "direction" not in options.model_fields_set and has_only_large_drops(search_result, options.materiality):

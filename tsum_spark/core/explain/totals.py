@@ -11,14 +11,14 @@ import numpy as np
 
 from tsum_spark.core.arrays import FloatArray, IntArray
 from tsum_spark.core.explain.residual import Residue, Subgroup
+from tsum_spark.core.explain.scoring import CHANCE_MARGIN_BITS
 from tsum_spark.core.explain.search import FittedCause, SearchResult
 from tsum_spark.core.search.axes import ValueAxis, ValueTerm
 from tsum_spark.core.search.significance import compute_drift_evidence
 
 REASON_AMOUNT = "it is another amount of this table of totals"
-# In the quiet weeks of a real ad server's export, no order's share of the impressions moves by more than 6 points.
+# In the first twelve weeks of a real ad server's export, no order's share of the impressions moves by over 6 points.
 _MIN_LARGE_MOVE_SHARE = 0.1
-_CHANCE_MARGIN_BITS = 7.0  # as for any other cause
 # Random rows whose keys recur this often would have at least three times as many duplicates as are tolerated.
 _MIN_RECURRENCE, _MAX_DUPLICATE_SHARE, _MIN_ROWS_PER_PERIOD = 0.25, 0.02, 2
 _MIN_SIDE_ROWS = 4  # fewer rows of a log are often distinct and recurring by chance
@@ -82,15 +82,13 @@ def add_large_moves(result: SearchResult) -> SearchResult:
     while min(residue.totals) > 0 and (groups := _find_large_moves(residue)):
         group = max(groups, key=groups.__getitem__)
         causes.append(FittedCause(group, residue.find_traits(group), residue.estimate_table_excess(group)))
-        is_matched = residue.cells.match_pattern(group.pattern, residue.unexplained)
-        residue = replace(residue, unexplained=residue.unexplained & ~is_matched)
+        residue = residue.remove_patterns([group.pattern])
     return replace(result, findings=sorted(causes, key=lambda cause: -cause.size), residue=residue)
 
 
 def has_only_large_drops(result: SearchResult, materiality: float) -> bool:
     """Return whether a list of the rises would have no material cause, and leave out a large move."""
-    window_total = float(result.residue.cells.window @ result.residue.cells.expansion_factors)
-    moves = [cause.group.reference.sign * cause.size / window_total for cause in result.findings]
+    moves = [cause.group.reference.sign * cause.size / result.residue.cells.totals.window for cause in result.findings]
     return bool(moves) and max(moves) < materiality and min(moves) <= -_MIN_LARGE_MOVE_SHARE
 
 
@@ -104,7 +102,7 @@ def _find_large_moves(residue: Residue) -> dict[Subgroup, tuple[float, float]]:
         for code in codes[np.abs(sums) >= _MIN_LARGE_MOVE_SHARE * window.sum()].tolist():
             group = residue.select_group((ValueTerm(index, (code,)),))
             bits = compute_drift_evidence(group.inside, group.outside, 1, 0)
-            if not cells.are_event_counts or bits > cells.compute_description_bits(group.pattern) + _CHANCE_MARGIN_BITS:
+            if not cells.are_event_counts or bits > cells.compute_description_bits(group.pattern) + CHANCE_MARGIN_BITS:
                 own_change = group.inside.window - cells.null_rate * group.inside.baseline
                 moves[group] = float(np.float32(bits)), abs(own_change)
     return moves

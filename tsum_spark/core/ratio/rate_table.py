@@ -58,9 +58,7 @@ class RateTable:
 
     def remove_pattern(self, pattern: Conjunction) -> "RateTable":
         unexplained = self.unexplained & ~self.all_cells.match_pattern(pattern, self.unexplained)
-        is_matched = self.residue.cells.match_pattern(pattern, self.residue.unexplained)
-        residue = replace(self.residue, unexplained=self.residue.unexplained & ~is_matched)
-        return replace(self, residue=residue, unexplained=unexplained)
+        return replace(self, residue=self.residue.remove_patterns([pattern]), unexplained=unexplained)
 
     def estimate_noise(self, excluded_rows: IntArray) -> "RateTable":
         """Measure chance and drift in the unexplained cells outside `excluded_rows`, where a cause is suspected."""

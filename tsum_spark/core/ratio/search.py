@@ -3,7 +3,6 @@
 import numpy as np
 
 from tsum_spark.core.explain.cells import CellTable
-from tsum_spark.core.explain.dominant_segment import add_dominant_segment
 from tsum_spark.core.explain.search import FittedCause, search_causes
 from tsum_spark.core.explain.totals import add_large_moves
 from tsum_spark.core.ratio.amounts import RatioAmounts
@@ -36,7 +35,7 @@ def search_ratio_causes(
     events = EventModel(_estimate_min_event_size(window, baseline, mean_row_denominator), column and column.codes)
     sides = standardize_sides(cells.grids, events, window, baseline)
     causes, table = search_rate_causes(build_rate_table(cells, sides[0], sides[1], column is not None), max_causes)
-    volume = add_dominant_segment(search_causes(cells, max_causes, thorough=False))
+    volume = search_causes(cells, max_causes, thorough=False)
     volume = add_large_moves(volume) if mean_row_denominator is None else volume
     event_sizes = [float(np.median(side.event_sizes)) for side in sides]
     return (causes + select_mix_causes(volume, (window, baseline), event_sizes, table.unexplained))[:max_causes]
