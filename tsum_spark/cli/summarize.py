@@ -17,7 +17,7 @@ from tsum_spark.results.summary import Summary
 class SummarizeArguments(ReportArguments, SummarizeOptions, SelectionOptions):
     """What do these rows have in common? Prints the anomalies, and the patterns that compress the table best."""
 
-    usual_options = ("out", "within", "without", "where", "exclude", "weight", "cost", "block", "verbose")
+    usual_options = ("out", "within", "without", "where", "exclude", "weight", "outcome", "cost", "block")
 
 
 def run(options: SummarizeArguments, spark: SparkSession) -> int:
