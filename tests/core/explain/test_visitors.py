@@ -107,3 +107,52 @@ def test_a_scan_stands_out_among_a_hundred_visitors(host_count, expected):
     scan = generate_clicks(rng, 5000 * host_count, os=9, ip=rng.integers(0, host_count, 5000 * host_count) * 2**29 + 77)
     scan["page"] = rng.integers(0, 50, len(scan))
     assert find_causes_with_hosts(pd.concat([window, scan]), baseline) == [("rise", expected)]
+
+
+@pytest.mark.parametrize("window_share", [1 / 41, 1 / 2, 40 / 41])
+def test_rows_that_are_split_at_random_give_no_cause(window_share):
+    """With unequal sides, many returning visitors have all their rows on one side by chance."""
+    rng = np.random.default_rng(6)
+    log = generate_visits(rng, np.ceil(rng.lognormal(1, 1.3, 6000)).astype(int))
+    in_window = rng.random(len(log)) < window_share
+    assert find_causes_with_hosts(log[in_window], log[~in_window]) == []
+
+
+def generate_scan(rng, row_count, day=0, **fixed):
+    return generate_visits(rng, [row_count], day, **fixed).assign(page=0)
+
+
+@pytest.mark.parametrize("scan_days", [(2, 5), range(1, 8)])
+def test_a_scanner_is_named_though_the_baseline_has_others_as_large(scan_days):
+    rng = np.random.default_rng(7)
+    window, *days = (generate_visits(rng, rng.integers(1, 11, 60), -day) for day in range(8))
+    days += [generate_scan(rng, 900, -day, ip=day) for day in scan_days]
+    causes = find_causes_with_hosts(pd.concat([window, generate_scan(rng, 900, ip=77)]), pd.concat(days))
+    assert [conditions for direction, conditions in causes if direction == "rise"] == [{"ip": 77}]
+
+
+def test_two_actors_behind_the_same_proxies_are_named_by_what_they_do():
+    rng = np.random.default_rng(8)
+    window, baseline = generate_days(rng, lambda count: rng.integers(1, 11, count), 300)
+    brute_force, loopback = (
+        generate_clicks(rng, row_count, ip=rng.integers(0, 14, row_count) * 2**20 + 77, page=page, os=os)
+        for row_count, page, os in ((1400, 100, 0), (1100, 101, 1))
+    )
+    causes = find_causes_with_hosts(pd.concat([window, brute_force, loopback]), baseline)
+    assert causes == [("rise", {"page": 100}), ("rise", {"page": 101})]
+
+
+def test_a_crowd_is_not_split_by_its_browsers():
+    rng = np.random.default_rng(9)
+    window, baseline = generate_days(rng, lambda count: rng.integers(1, 11, count), 300)
+    crowd = generate_visits(rng, rng.integers(1, 11, 3000), site=300)
+    sides = (side.assign(browser=side["os"] % 3) for side in (pd.concat([window, crowd]), baseline))
+    assert find_causes_with_hosts(*sides) == [("rise", {"site": 300})]
+
+
+def test_an_attack_through_a_gateway_that_always_has_a_fifth_of_the_rows_is_found():
+    rng = np.random.default_rng(10)
+    days = generate_days(rng, lambda count: rng.integers(1, 11, count), 400)
+    window, baseline = (day.assign(ip=day["ip"].mask(day["ip"] % 5 == 0, 77)) for day in days)
+    logins = generate_scan(rng, 1500, ip=77, site=0, os=0, device=0, region=0, slot=0).assign(page=100)
+    assert find_causes_with_hosts(pd.concat([window, logins]), baseline) == [("rise", {"page": 100})]

@@ -23,7 +23,8 @@ from tsum_spark.core.search.traits import compute_excess_share
 
 # In generated heavy-tailed visits, the largest visitor has 3% of the rows; the scanners of small sites have 13% to 83%.
 _LARGE_SHARE, _MIN_LARGE_EVENTS = 0.1, 100
-_MIN_GROWTH = 4 / 3  # of that side; where the total hardly moved, large visitors only took the place of others
+# Unless a side grew by this share, its large visitors only took the place of others: one must hold as much alone.
+_DOMINANT_SHARE = 1 / 3
 _MAX_FITS = 3  # of seeds for each actor, whose columns mostly select the same rows
 _GAIN_TOLERANCE = 0.15  # the share of its gain that an actor may lose to a better description
 _MAX_LIST_SIZE = 10_000  # bounds the length of a predicate
@@ -122,10 +123,12 @@ class _ActorSearch:
         cells = self.residue.cells
         side_total, other_total = cells.totals[:: group.reference.sign]
         weight = self._get_moved_weight(group)
+        has_grown = side_total >= (1 + _DOMINANT_SHARE) * other_total * cells.null_rate**group.reference.sign
+        min_share = _LARGE_SHARE if has_grown else _DOMINANT_SHARE
         return (
-            side_total >= _MIN_GROWTH * other_total * cells.null_rate**group.reference.sign
+            (has_grown or self._rank_description(group) == _ONE_VISITOR)
             and weight >= _MIN_LARGE_EVENTS * self._event_weight
-            and weight * cells.expansion_factors[group.rows].mean() >= _LARGE_SHARE * side_total
+            and weight * cells.expansion_factors[group.rows].mean() >= min_share * side_total
             and self._compute_gain(group) > cells.compute_description_bits(group.pattern) + CHANCE_MARGIN_BITS
         )
 

@@ -70,7 +70,9 @@ class VisitorTable:
         scale = stride_ratio / max(duration_ratio, _estimate_size_ratio(sizes * stride_ratio, reference), 1)
         sizes = (sizes - _SAMPLING_SIGMAS * np.sqrt(sizes * max(1 - 1 / stride_ratio, 0))) * scale
         is_tested = (sizes > 0) & (side > MIN_ACTOR_LIFT * self._rate**sign * other_side)[visitors]
-        groups = find_oversized_groups(sizes[is_tested], SizeDistribution(reference), len(visitors))
+        groups = find_oversized_groups(
+            sizes[is_tested], SizeDistribution(reference), len(visitors), min_bits=CHANCE_MARGIN_BITS
+        )
         return [visitors[is_tested][group] for group in groups]
 
     def _is_beyond_chance(self, visitors: IntArray) -> bool:
