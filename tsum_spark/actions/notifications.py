@@ -51,7 +51,7 @@ class Destination:
         with _disable_logging(), suppress(Exception):
             # A redirected POST becomes a GET without the message, whose success would count as a delivery.
             asset, url = apprise.AppriseAsset(http_redirects=False), self.url.get_secret_value()
-            parameters = _build_parameters(apprise.Apprise.instantiate(url), message)
+            parameters = _build_parameters(url, message.incident_id)
             plugin = apprise.Apprise.instantiate(f"{url}{'&' if '?' in url else '?'}{urlencode(parameters)}", asset)
             assert plugin is not None
             for key, request_ids in handle.items():
@@ -105,7 +105,7 @@ def _split_urls(text: str) -> list[str]:
         from apprise.utils.parse import parse_urls
     except ImportError:
         raise InputError(f"{format_option('notify')} needs Apprise: pip install 'tsum-spark[notify]'.") from None
-    return parse_urls(text) or [text]
+    return parse_urls(text) or [text]  # type: ignore[no-untyped-call]
 
 
 def _load_plugin(url: str) -> "NotifyBase | None":
@@ -116,15 +116,16 @@ def _load_plugin(url: str) -> "NotifyBase | None":
     return None
 
 
-def _build_parameters(plugin: Any, message: Message) -> dict[str, object]:
+def _build_parameters(url: str, incident_id: str) -> dict[str, object]:
     """Return the URL parameters that lengthen the timeout, and that make a closing message resolve its own alert."""
     import apprise
 
+    plugin: Any = apprise.Apprise.instantiate(url)
     parameters: dict[str, object] = {}
     if plugin.socket_read_timeout == apprise.URLBase.socket_read_timeout:
         parameters["rto"] = _READ_TIMEOUT_SECONDS
     if name := _ALERT_KEY_PARAMETERS.get(type(plugin).__name__, "dedup" if "dedup" in plugin.template_args else None):
-        parameters |= {name: message.incident_id, "action": "map"}
+        parameters |= {name: incident_id} if "action=" in url else {name: incident_id, "action": "map"}
     return parameters
 
 

@@ -65,14 +65,14 @@ class Incident:
     id: str  # derived from the first of its periods to be stored, so a rerun or another period does not change it
     kind: IncidentKind = "alarm"
     key: str  # of the cause in the first period
-    conditions: tuple[Condition, ...]  # of the first period that has a cause, without those on time
+    conditions: tuple[Condition, ...] = ()  # of the first period that has a cause, without those on time
     start: str
-    end: str | None  # of the last period with an alarm; None while the incident is open
-    size: float  # the sum of the periods' excess: negative for a drop
-    cost: float | None
+    end: str | None = None  # of the last period with an alarm; None while the incident is open
+    size: float = 0.0  # the sum of the periods' excess: negative for a drop
+    cost: float | None = None
     finding: str  # of the first period
-    directories: tuple[str, ...]  # of the periods with an alarm, oldest first, relative to the history
-    cause_keys: tuple[str, ...]  # the cause's key in each of `directories`
+    directories: tuple[str, ...] = ()  # of the periods with an alarm, oldest first, relative to the history
+    cause_keys: tuple[str, ...] = ()  # the cause's key in each of `directories`
     closing_directory: str | None = None  # of the first assessed period without the alarm
 
     @property

@@ -3,13 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from tsum_spark.analyses.watch.calibration import Calibration, estimate_period_tails
+import numpy as np
+
+from tsum_spark.analyses.watch.calibration import Calibration
 from tsum_spark.analyses.watch.periods import TimeInterval
 from tsum_spark.core.watch.cause_signs import estimate_cause_share
 from tsum_spark.core.watch.counts import LevelValue, PeriodCounts
 from tsum_spark.core.watch.missing_sources import find_missing_sources
 from tsum_spark.core.watch.selection import find_outliers, find_similar
 from tsum_spark.core.watch.series import ASSESSED_INDEX, MIN_MAJORITY_PERIODS, PeriodSeries, build_metric_series
+from tsum_spark.core.watch.tails import estimate_tails
 from tsum_spark.core.watch.thresholds import CalibratedSeries, Expectation
 from tsum_spark.results.period import BaselineKind
 
@@ -109,7 +112,8 @@ def estimate_neighbour_baseline(
         return None
     present, is_ratio = {interval: neighbours[interval] for interval in intervals.values()}, bool(period.numerator)
     all_series = build_metric_series([period, *present.values()], is_ratio)
-    tails = estimate_period_tails(present, list(intervals), is_ratio)
+    dates = np.array([interval.start.toordinal() for interval in present])
+    tails = estimate_tails(list(present.values()), dates, np.arange(len(present)), is_ratio)
     measures = [CalibratedSeries(*pair, _NEIGHBOUR_MULTIPLIER) for pair in zip(all_series, tails, strict=True)]
     outliers = find_outliers(measures, list(intervals), [], list(intervals))
     indexes = [index for index in intervals if index not in outliers] or list(intervals)

@@ -1,6 +1,5 @@
 """What the earlier days say about one day of a log: the tails of its residuals, and the gaps that are not usual."""
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,8 +8,8 @@ import numpy as np
 from tsum_spark.analyses.watch.periods import ONE_DAY, TimeInterval
 from tsum_spark.analyses.watch.planning import Pool
 from tsum_spark.core.watch.counts import PeriodCounts
-from tsum_spark.core.watch.gaps import MIN_GAP_SHARE, DayGrid, find_gaps
-from tsum_spark.core.watch.tails import PeerGroup, Tails, estimate_tails
+from tsum_spark.core.watch.gaps import MIN_GAP_SHARE, find_gaps
+from tsum_spark.core.watch.tails import Tails, estimate_tails
 
 
 @dataclass(frozen=True)
@@ -38,29 +37,11 @@ def calibrate_pool(
     records = np.array([[counts[period].record_counts for period in day] for day in days])
     has_started = np.logical_or.accumulate(records.any(axis=2).ravel()).reshape(records.shape[:2])
     is_observed = has_started & np.array([[counts[period].duration_ratio >= 1 for period in day] for day in days])
-    gaps = find_gaps(DayGrid(records, is_observed, np.array([day[len(day) // 2].start.weekday() for day in days])))
+    gaps = find_gaps(records, is_observed, np.array([day[len(day) // 2].start.weekday() for day in days]))
     started = np.argwhere(has_started).tolist()
     times = {days[day][time]: time for day, time in started if day < len(days) - 1 and not is_excluded(days[day][time])}
-    periods = {period: counts[period] for period in times}
+    periods, dates = {it: counts[it] for it in times}, np.array([it.start.toordinal() for it in times])
     sampled_share = pool.periods_per_day * days[0][0].length / ONE_DAY
-    tails = estimate_period_tails(periods, list(times.values()), is_ratio, sampled_share)
+    tails = estimate_tails(list(periods.values()), dates, np.array(list(times.values())), is_ratio, sampled_share)
     first_period = next((days[day][time] for day, time in started), None)
     return Calibration(tails, {days[day][time]: gap for (day, time), gap in gaps.items()}, periods, first_period)
-
-
-def estimate_period_tails(
-    periods: Mapping[TimeInterval, PeriodCounts], times: Sequence[int], is_ratio: bool, sampled_share: float = 1.0
-) -> list[Tails]:
-    """Compare each of `periods`, oldest first, with those that have its index in `times`, or else with the next."""
-    rows_by_time = defaultdict(list)
-    for row, time in enumerate(times):
-        rows_by_time[time].append(row)
-    single_rows = [rows[0] for rows in rows_by_time.values() if len(rows) == 1]
-    pairs = (single_rows[index : index + 2] for index in range(0, len(single_rows), 2))
-    counts, weekdays = list(periods.values()), np.array([period.start.weekday() for period in periods])
-    groups = [
-        PeerGroup([counts[row] for row in rows], weekdays[rows], np.array(rows))
-        for rows in (*rows_by_time.values(), *pairs)
-        if len(rows) > 1
-    ]
-    return estimate_tails(groups, len({period.start.date() for period in periods}), is_ratio, sampled_share)

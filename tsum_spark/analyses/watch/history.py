@@ -159,10 +159,12 @@ def build_index_entry(name: str, version: str, period: Period) -> IndexEntry:
 
 
 def _is_degraded(rerun: Period, stored: Period) -> bool:
-    """Whether the rerun lacks any of the period's rows, or all of its baseline's, as it does after log rotation."""
+    """Whether the rerun lacks any of the period's rows or all earlier days, as after log rotation, or its search."""
+    if (rerun.where, rerun.weight, rerun.timezone) != (stored.where, stored.weight, stored.timezone):
+        return False
     had_days, has_days = (bool(period.normal and period.normal.kind != "neighbours") for period in (stored, rerun))
-    is_same_metric = (rerun.where, rerun.weight) == (stored.where, stored.weight)
-    return is_same_metric and (rerun.rows < stored.rows or (had_days and not has_days))
+    lacks_search = stored.status == "spike" and stored.searched and rerun.status != "quiet" and not rerun.searched
+    return rerun.rows < stored.rows or (had_days and not has_days) or lacks_search
 
 
 def _extract_result_versions(files: Mapping[str, str]) -> dict[str, str]:

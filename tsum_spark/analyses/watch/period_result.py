@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 
-from tsum_spark.analyses.explain.causes import round_significant
 from tsum_spark.analyses.explain.options import SIGNS_BY_DIRECTION
 from tsum_spark.analyses.watch.baseline import Baseline
 from tsum_spark.analyses.watch.calibration import Calibration
@@ -24,7 +23,7 @@ from tsum_spark.core.watch.counts import SLICES_PER_PERIOD, PeriodCounts
 from tsum_spark.results.base import round_count
 from tsum_spark.results.condition import Condition, compute_pattern_id
 from tsum_spark.results.evidence import Evidence, GroupEvidence, TimelineAxis
-from tsum_spark.results.explanation import Cause, Explanation, ExplanationRemainder, MetricChange
+from tsum_spark.results.explanation import Cause, Explanation, ExplanationRemainder, MetricChange, round_significant
 from tsum_spark.results.period import BaselineSummary, ExcludedDay, MissingSource, Period, WatchedCause
 
 

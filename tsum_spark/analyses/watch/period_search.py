@@ -21,8 +21,10 @@ from tsum_spark.core.search.time_bins import TimeBins, to_seconds
 from tsum_spark.core.watch.counts import SLICES_PER_PERIOD
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.errors import InputError
+from tsum_spark.masking import mask_secrets
 from tsum_spark.progress import log_step
 from tsum_spark.results.period import Period, select_actionable_causes
+from tsum_spark.spark.exceptions import SPARK_ERRORS
 from tsum_spark.spark.loaded_sql import check_loaded_sql
 from tsum_spark.spark.precomputed import filter_sql
 from tsum_spark.times import parse_iso_time
@@ -41,8 +43,11 @@ class PeriodSearch:
         """A period that cannot be searched stops no run. Its counts can still raise an alarm, but it is not quiet."""
         try:
             return self._explain_period(context)
-        except InputError as error:
-            period, problem = context.build_period(None), f"The period could not be searched: {error}"
+        except SPARK_ERRORS:
+            raise  # the next period would fail too
+        except Exception as error:
+            reason = str(error) if isinstance(error, InputError) else repr(error)
+            period, problem = context.build_period(None), f"The period could not be searched: {mask_secrets(reason)}"
             if period.status == "quiet":
                 return replace(period, status="partial", finding=problem)
             return replace(period, warnings=(*period.warnings, problem))
@@ -55,7 +60,8 @@ class PeriodSearch:
         # `collect_evidence` sums the cost, and only for the periods that are reported.
         explain_options = options.model_copy(update={"cost": None}).extract(ExplainOptions)
         explanation, traffic = run_explain(self.log.select_periods([interval]).frame, baseline, explain_options)
-        period = context.build_period(explanation)
+        window_filter = build_time_ranges_sql(self.log.dataset, options.time, [(interval.start, interval.end)])
+        period = context.build_period(replace(explanation, window_filter=window_filter))
         # Evidence takes several Spark jobs, which a backfill spends only on spikes.
         is_reported = period.status == "spike" or options.since is None or options.search_all
         if is_reported and (options.cost or (options.report and period.patterns)):

@@ -71,9 +71,9 @@ def _build_cause_sections(period: Period) -> list[Section]:
         if cause.acknowledged:
             badges.append(Badge("quiet", f"acknowledged: {cause.acknowledged}"))
         card = build_cause_card(period, index)
-        figures = [*card.figures, Figure("Key", cause.key)]
-        figures += [Figure("Incident", cause.incident)] if cause.incident else []
-        cards[cause.alarm].append(replace(card, figures=figures, badges=badges, is_emphasized=cause.alarm))
+        figures = [*card.figures, *([Figure("Incident", cause.incident)] if cause.incident else [])]
+        card = replace(card, figures=figures, minor_figures=[*card.minor_figures, Figure("Key", cause.key)])
+        cards[cause.alarm].append(replace(card, badges=badges, is_emphasized=cause.alarm))
     gone_cards = [
         PatternCard(
             number=None,

@@ -40,7 +40,8 @@ class Watcher:
             batch = self._assess_batch(intervals[first : first + _PERIODS_PER_BATCH], intervals[-1])
             for done_count, (period, log) in enumerate(batch, first + 1):
                 log_share_done(f"Reached {period.end}", done_count / len(intervals))
-                yield self.history.record_unless_degraded(self.responder.prepare_period(period, log and log.dataset))
+                prepared = self.responder.prepare_period(period, log.dataset if log else None)
+                yield self.history.record_unless_degraded(prepared)
             self.history.write_index(self.responder.write_current_lists)
 
     def _assess_batch(

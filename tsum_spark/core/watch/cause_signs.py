@@ -26,7 +26,7 @@ def estimate_cause_share(series: PeriodSeries, others: Sequence[int], sign: int)
     changes = measure_changes(ASSESSED_INDEX)
     # Many values of a level change a little in every period. Only twice the usual sum is a sign of a set of values.
     usual_sums = [np.bincount(series.levels, measure_changes(other)) for other in others if len(others) > 1]
-    level_sums = np.bincount(series.levels, changes) - 2 * np.median(usual_sums or [0.0], axis=0)
+    level_sums = np.bincount(series.levels, changes) - (2 * np.median(usual_sums, axis=0) if usual_sums else 0.0)
     # A cause that is spread over infrequent values shows in the total alone, which varies about twice as much.
     usual_total = series.get_typical_total(others)
     total_change = sign * (series.totals[ASSESSED_INDEX] / usual_total - 1) if usual_total else 0.0

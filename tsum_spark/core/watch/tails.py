@@ -36,28 +36,30 @@ class Tails:
     median_total: float = 0.0  # of all periods
 
 
-@dataclass(frozen=True)
-class PeerGroup:
-    """Periods that are expected to be alike, apart from the weekly cycle. There are at least two."""
-
-    counts: Sequence[PeriodCounts]
-    weekdays: IntArray  # Monday is 0
-    positions: IntArray  # in time, among the periods of all groups
-
-
-def estimate_tails(groups: Sequence[PeerGroup], day_count: int, is_ratio: bool, sampled_share: float) -> list[Tails]:
+def estimate_tails(
+    periods: Sequence[PeriodCounts], days: IntArray, times: IntArray, is_ratio: bool, sampled_share: float = 1.0
+) -> list[Tails]:
     """Return the tails of the volume, and then of a ratio's numerator.
 
-    `groups` hold `sampled_share` of the periods of `day_count` days.
+    Args:
+        periods: The earlier periods, oldest first.
+        days: The date of each, as an ordinal.
+        times: Its time of day, as an index. It is compared with those of the same time, or else with the next period.
+        is_ratio: Whether the periods have a numerator.
+        sampled_share: The part of each day that `periods` hold.
     """
+    by_time = [np.flatnonzero(times == time) for time in np.unique(times)]
+    single_rows = np.sort([rows[0] for rows in by_time if len(rows) == 1])
+    groups = [rows for rows in (*by_time, *np.split(single_rows, range(2, len(single_rows), 2))) if len(rows) > 1]
     if not groups:
         return [Tails()] * (1 + is_ratio)
-    order = np.argsort(np.concatenate([group.positions for group in groups]))
     # The largest of n normal residuals is about sqrt(2 ln n) deviations, which a part of each day does not show.
-    multiplier, tails = TAIL_MULTIPLIER * max(math.sqrt(-2 * math.log(sampled_share)), 1.0), []
-    for all_series in zip(*(build_metric_series(group.counts, is_ratio) for group in groups), strict=True):
-        rows = [_compare_with_peers(series, group.weekdays) for series, group in zip(all_series, groups, strict=True)]
-        tails.append(_fit_tails(np.concatenate(rows)[order], day_count, multiplier))
+    multiplier = TAIL_MULTIPLIER * max(math.sqrt(-2 * math.log(sampled_share)), 1.0)
+    order, weekdays, tails = np.argsort(np.concatenate(groups)), (days - 1) % 7, []
+    group_series = (build_metric_series([periods[row] for row in rows], is_ratio) for rows in groups)
+    for all_series in zip(*group_series, strict=True):
+        compared = [_compare_with_peers(it, weekdays[rows]) for it, rows in zip(all_series, groups, strict=True)]
+        tails.append(_fit_tails(np.concatenate(compared)[order], len(np.unique(days)), multiplier))
     return tails
 
 
@@ -74,7 +76,10 @@ def estimate_block_maximum(residuals: FloatArray, day_count: int) -> float:
 def _compare_with_peers(series: PeriodSeries, weekdays: IntArray) -> FloatArray:
     """Return a row for each period, with the columns that `_fit_tails` names."""
     observed = np.column_stack([series.totals, series.peaks, series.shares])
-    of_day_type = _compute_peer_medians(observed, weekdays > 4, _compute_peer_medians(observed, weekdays < 7, observed))
+    # Without another period of its weekday, or of its day type, a period is compared with the wider group.
+    of_day_type = _compute_peer_medians(
+        observed, weekdays // 5, _compute_peer_medians(observed, weekdays * 0, observed)
+    )
     of_weekday = _compute_peer_medians(observed, weekdays, of_day_type)
     high, low = np.maximum(of_day_type, of_weekday), np.minimum(of_day_type, of_weekday)
     can_alarm = series.record_counts >= MIN_ALARM_EVENTS * series.dispersion
@@ -83,12 +88,12 @@ def _compare_with_peers(series: PeriodSeries, weekdays: IntArray) -> FloatArray:
     for index in np.flatnonzero(can_alarm & bool(series.values)).tolist():
         excess = series.measure_largest_excess(index, high[index, 2:], series.record_counts.sum(), low[index, 0], 1)
         causes[index] = excess / (max(amounts[index, 2], series.event_amount) or np.inf)
-    return np.column_stack([amounts, causes, can_alarm])
+    return np.asarray(np.column_stack([amounts, causes, can_alarm]))
 
 
 def _compute_peer_medians(observed: FloatArray, keys: IntArray, default: FloatArray) -> FloatArray:
     """Return, for each row, the median of the other rows that have its key, or `default` if there are none."""
-    medians = default.copy()
+    medians: FloatArray = default.copy()
     for key in np.flatnonzero(np.bincount(keys) > 1):
         rows = observed[keys == key]
         ordered = np.sort(rows, axis=0)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from tsum_spark.actions.notifications import Destination
 from tsum_spark.analyses.watch.periods import TimeRange, merge_ranges
@@ -109,20 +108,12 @@ class Notifier:
     def _lock_ledgers(self) -> Iterator[None]:
         """Keep overlapping runs from sending the same message. Object stores have no lock to take."""
         local_path = storage.to_local_path(self.history_directory) if self.history_directory else None
-        if not (local_path and self.destinations):
+        with ExitStack() as stack:
+            # Not every platform and file system has this lock. It ends with its process.
+            with suppress(ImportError, OSError):
+                import fcntl
+
+                if local_path and self.destinations:
+                    (local_path / LEDGER_DIRECTORY).mkdir(parents=True, exist_ok=True)
+                    fcntl.flock(stack.enter_context((local_path / LEDGER_DIRECTORY / ".lock").open("a")), fcntl.LOCK_EX)
             yield
-            return
-        with _lock_file(local_path / LEDGER_DIRECTORY / ".lock"):
-            yield
-
-
-@contextmanager
-def _lock_file(path: Path) -> Iterator[None]:
-    """Hold an exclusive lock where the platform and the file system have one. It ends with its process."""
-    with ExitStack() as stack:
-        with suppress(ImportError, OSError):
-            import fcntl
-
-            path.parent.mkdir(parents=True, exist_ok=True)
-            fcntl.flock(stack.enter_context(path.open("a")), fcntl.LOCK_EX)
-        yield

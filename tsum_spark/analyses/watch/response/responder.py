@@ -64,19 +64,9 @@ class Responder:
         """Announce that this run failed, unless a failure is still open. The next run that ends closes it."""
         # Another exception's text may quote a row, or a path with credentials.
         reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}. See the run's own output."
-        failure = Incident(
-            id=compute_incident_id("failure", datetime.now(UTC).isoformat()),
-            kind="failure",
-            key="failure",
-            conditions=(),
-            start=format_time(self._now),
-            end=None,
-            size=0,
-            cost=None,
-            finding=f"The run failed, so the log is not being watched: {reason}",
-            directories=(),
-            cause_keys=(),
-        )
+        finding = f"The run failed, so the log is not being watched: {reason}"
+        new_id = compute_incident_id("failure", datetime.now(UTC).isoformat())
+        failure = Incident(id=new_id, kind="failure", key="failure", start=format_time(self._now), finding=finding)
         # The run's own error is the one to raise, even if the history cannot be reached either.
         with suppress(InputError, OSError):
             self._notifier.deliver_updates(lambda: [failure], is_complete=False)
