@@ -27,12 +27,12 @@ def run_demo(directory: Path) -> None:
     write_log(log)
     run_job(
         "Planted in four days of clicks: 1,800 from 203.0.113.0/24, and 700 on pub-12's video slot. What is found?",
-        *("summarize", str(log), "--exclude", "cost,installed", "--max-patterns", "5"),
+        *("summarize", str(log), "--outcome", "installed", "--cost", "cost", "--out", str(directory / "spike")),
     )
     run_job(
         "How does the last day differ from the others, what did the attacks cost, and what is safe to block?",
         *("explain", str(log), "--window-time", "2026-03-10..2026-03-11", "--outcome", "installed", "--cost", "cost"),
-        *("--block", "ip", "--block", "publisher", "--out", str(directory / "attack")),
+        *("--cost-by", "publisher", "--block", "ip", "--out", str(directory / "attack")),
     )
 
 

@@ -11,8 +11,17 @@ from tsum_spark.results.pattern import Pattern, PatternResult
 from tsum_spark.results.summary import get_anomalies
 
 
-def build_label_view(result: PatternResult, counts: LabelCounts, warnings: Sequence[str]) -> View:
-    total = sum(counts.patterns.values())
+def build_label_view(
+    result: PatternResult, counts: LabelCounts, warnings: Sequence[str], selected: Pattern | None = None
+) -> View:
+    """`selected` is the pattern whose rows alone were labelled, if any."""
+    total, notes = sum(counts.patterns.values()), [Note(warning, is_warning=True) for warning in warnings]
+    if selected:
+        return View(
+            job="label",
+            headline=f"{format_count(total)} rows match {format_pattern(selected.conditions)}.",
+            notes=notes,
+        )
     headline = f"{format_count(total - counts.patterns.get(None, 0))} of {format_count(total)} rows match a pattern."
     patterns = {format_pattern_number(result, index): pattern for index, pattern in enumerate(result.patterns)}
     sections = [_build_section("Pattern", patterns, counts.patterns, result.rows)]
@@ -20,7 +29,6 @@ def build_label_view(result: PatternResult, counts: LabelCounts, warnings: Seque
         headline += f" {format_count(total - counts.anomalies.get(None, 0))} match an anomaly."
         numbered = {str(number): anomaly for number, anomaly in enumerate(anomalies, 1)}
         sections.insert(0, _build_section("Anomaly", numbered, counts.anomalies, result.rows))
-    notes = [Note(warning, is_warning=True) for warning in warnings]
     return View(job="label", headline=headline, sections=sections, notes=notes)
 
 

@@ -81,5 +81,6 @@ def run(options: LabelArguments, spark: SparkSession) -> int:
         }
         print(json.dumps(document, indent=1))
     else:
-        print_view(build_label_view(result, counts, warnings), options.verbose, is_shortened=False)
+        footer = f"Written: {options.out}" if options.out else ""
+        print_view(build_label_view(result, counts, warnings, pattern), options.verbose, footer, is_shortened=False)
     return 0

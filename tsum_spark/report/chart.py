@@ -101,17 +101,17 @@ def _stack_parts(total: float, parts: Mapping[int, float]) -> Iterator[tuple[int
 def _place_markers(
     findings: Mapping[int, Sequence[float]], totals: Sequence[float], tops: Sequence[float]
 ) -> list[ChartLabel]:
-    """Mark only a bar that the finding visibly holds, and cover no earlier marker."""
+    """Mark each finding's largest bar, of those that it visibly holds and where no earlier marker is in the way."""
     markers: list[ChartLabel] = []
     for number, series in findings.items():
-        parts = [part if part >= _MIN_MARKED_SHARE * total else 0 for part, total in zip(series, totals, strict=True)]
-        index = parts.index(max(parts))
-        marker = ChartLabel(str(number), round(100 * (index + 0.5) / len(parts), 2), tops[index])
-        if parts[index] > 0 and all(
-            abs(marker.left - other.left) >= _MARKER_WIDTH or abs(marker.top - other.top) >= _MARKER_HEIGHT
-            for other in markers
-        ):
-            markers.append(marker)
+        for index in sorted(range(len(series)), key=lambda index: -series[index]):
+            marker = ChartLabel(str(number), round(100 * (index + 0.5) / len(series), 2), tops[index])
+            if series[index] > _MIN_MARKED_SHARE * abs(totals[index]) and all(
+                abs(marker.left - other.left) >= _MARKER_WIDTH or abs(marker.top - other.top) >= _MARKER_HEIGHT
+                for other in markers
+            ):
+                markers.append(marker)
+                break
     return markers
 
 

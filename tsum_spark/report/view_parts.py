@@ -21,7 +21,7 @@ from tsum_spark.results.explanation import Cause, ConversionComparison, Explanat
 from tsum_spark.results.pattern import Pattern, PatternResult, Trait
 from tsum_spark.results.summary import Anomaly
 
-_MAX_COST_ROWS, _MAX_TERMINAL_COST_ROWS = 100, 3
+_MAX_COST_ROWS, _MAX_TERMINAL_COST_ROWS = 1000, 3
 
 
 def build_result_notes(result: Result) -> list[Note]:

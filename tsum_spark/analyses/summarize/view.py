@@ -168,7 +168,8 @@ def _describe_anomaly(summary: Summary, anomaly: Anomaly) -> Iterator[str]:
         behavior.append("at least " * summary.sampled + format_count_with_noun(anomaly.visitors, "visitor"))
     if anomaly.timer_seconds:
         behavior.append(f"on a timer of {format_count(anomaly.timer_seconds)} s")
-    if anomaly.peak_rate and anomaly.peak_rate >= 1:
+    # A table without visitors may hold daily totals, which have no rate for a minute.
+    if anomaly.visitors and anomaly.peak_rate and anomaly.peak_rate >= 1:
         behavior.append(f"{'about ' * summary.sampled}{format_count(round(anomaly.peak_rate))} a minute at its peak")
     traits = format_traits(list_other_traits(summary, anomaly))
     if behavior or traits:
