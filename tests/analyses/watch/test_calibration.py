@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 
 from tests.analyses.watch.counts import NOW, TUESDAY, assess, build_cause, build_context, build_counts
+from tsum_spark.analyses.watch.calibration import calibrate_pool
+from tsum_spark.analyses.watch.contamination import IncidentHistory
 from tsum_spark.analyses.watch.periods import ONE_DAY, TimeInterval
 from tsum_spark.analyses.watch.planning import plan_period
 from tsum_spark.core.watch.counts import SLICES_PER_PERIOD, PeriodCounts
 from tsum_spark.dataset.aggregations.periods import PeriodSurvey
+from tsum_spark.results.index import Incident
 
 THURSDAY = TimeInterval(datetime(2026, 3, 12), ONE_DAY)
 
@@ -61,6 +64,16 @@ def test_attack_days_that_are_most_of_the_baseline_hide_no_later_attack(calendar
     days = [build_counts() if symbol == "." else build_counts(**{symbol: 11_000}) for symbol in calendar]
     period = assess(build_counts(7120, bot=3560), days, [build_cause(3560)], interval=THURSDAY, period="1d")
     assert (period.status, period.normal.rows) == ("spike", 6000)
+
+
+def test_an_incident_of_ten_days_raises_no_threshold_in_a_bursty_log():
+    pool, start = plan_period(TUESDAY, None, {}, NOW).pool, TUESDAY.shift(-12 * 24)
+    ordinary = {period: draw_bursty_counts(period) for day in pool.list_days() for period in day}
+    attacked = ordinary | {start.shift(hour): draw_counts(start.shift(hour), 3000) for hour in range(10 * 24)}
+    incident = Incident(id="", key="", finding="", start=str(start.start), end=str(start.shift(10 * 24).start))
+    is_excluded = IncidentHistory([], [incident]).is_past_first_day
+    [expected], [actual] = (calibrate_pool(pool, counts, is_excluded, False).tails for counts in (ordinary, attacked))
+    assert actual.rise < 1.5 * expected.rise
 
 
 def test_a_surge_is_a_spike_despite_a_gap_and_the_widest_tail():

@@ -18,7 +18,7 @@ from tsum_spark.results.period import BaselineKind
 
 INCOMPLETE, UNUSUAL, DISSIMILAR = "incomplete", "unusual", "dissimilar"
 
-_MIN_NEIGHBOURS = 4
+_MIN_NEIGHBOURS = MIN_MAJORITY_PERIODS + 1  # the first or last of a log may be incomplete
 _MIN_LARGE_TOTAL_MULTIPLE = 4  # of the least total that is an alarm: twice what crawlers sent small sites hourly
 # Multiples of the least change that is an alarm. No tail shows what a first weekend is like, and neighbouring periods
 # differ by the daily cycle, whose peak is up to three times the median.

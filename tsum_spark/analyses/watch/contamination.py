@@ -16,7 +16,7 @@ from tsum_spark.times import parse_iso_time
 
 _MAX_WEEKLY_PATTERN_WEEKDAYS = 2  # a weekend
 _MIN_ACTOR_PREFIX_LENGTHS = {4: 20, 6: 40}  # by IP version; a wider network may be a carrier, with a weekly cycle
-_THINNING_RESOLUTION = 10_000
+_THINNING_RESOLUTION = 10_000  # hash buckets, so a fraction of rows is removed to within 0.01%
 
 
 @dataclass(frozen=True)

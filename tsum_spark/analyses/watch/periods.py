@@ -14,7 +14,7 @@ ONE_WEEK = timedelta(weeks=1)
 MAX_PERIODS = 20_000
 BASELINE_WEEKS = 4  # the earlier weeks whose same weekday is in the default baseline
 
-_MAX_NEIGHBOURS_PER_SIDE = 12
+_MAX_NEIGHBOURS_PER_SIDE = 12  # a whole daily cycle of hours
 
 _DURATION_BY_UNIT = {"d": ONE_DAY, "h": timedelta(hours=1), "m": timedelta(minutes=1)}
 

@@ -8,7 +8,7 @@ from tsum_spark.analyses.watch.periods import BASELINE_WEEKS, ONE_DAY, TimeInter
 from tsum_spark.dataset.aggregations.periods import PeriodSurvey
 
 # These bound the cost of calibration in a large log, whose periods vary the least.
-_MAX_POOL_RECORDS = 3_000_000  # ten times the sample of a search
+_MAX_POOL_RECORDS = 3_000_000  # a budget: their values are counted exactly, at every level
 _MAX_POOL_PERIODS = 2_688  # four weeks of quarter hours
 _CLOCK_CHANGE = timedelta(hours=1)
 

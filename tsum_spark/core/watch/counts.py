@@ -9,7 +9,7 @@ import numpy as np
 
 from tsum_spark.core.arrays import FloatArray
 
-SLICES_PER_PERIOD = 60
+SLICES_PER_PERIOD = 60  # the minutes of an hour
 PEAK_SLICES = 5  # five minutes of an hour
 MIN_FREQUENT_VALUE_SHARE = 0.005  # of a period; it limits `shares` to 200 values for each level
 MIN_ALARM_EVENTS = 50  # in a period; one page view with its images and scripts can be dozens of rows

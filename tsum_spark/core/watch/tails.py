@@ -15,7 +15,7 @@ from tsum_spark.core.watch.series import PeriodSeries, build_metric_series
 TAIL_MULTIPLIER, _TAIL_QUANTILE = 2.7, 0.8
 _IGNORED_BLOCK_COUNT = 2  # the largest days never count, however few there are
 _MIN_BLOCK_COUNT = 5  # a younger log is cut into this many blocks in place of days, of which those are a minority
-# A log is steady if its median residual is under this. Taxi rides and ad clicks are near 0.02, and tweets above 0.06.
+# A steady log has a median residual under this. Taxi rides and ad clicks have 0.03; tweets and web logs 0.07 and up.
 _MAX_STEADY_RESIDUAL = 0.04
 # In a steady log, a rise, drop, peak or cause from these sizes on is an incident, however often it recurs. At the
 # median period they are a change of 50%, a peak of three times the usual, and a cause of 10%.

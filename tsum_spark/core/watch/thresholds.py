@@ -12,7 +12,7 @@ from tsum_spark.core.watch.tails import Tails
 # The least change that is worth an alarm, however steady the log is. These are policy, not statistics.
 _MIN_CAUSE_SHARE, _MIN_TOTAL_CHANGE, _MIN_PEAK_CHANGE = 0.05, 0.25, 1.0
 # A surge is an alarm however bursty the log is: this many records, and these multiples of the log's median period and
-# of the usual total. Nobody disputes 20 times the median, and a real log's median fell to a quarter within two weeks.
+# of the usual total. Nobody disputes 20 times the median, and at 10 a real log's earlier median hid such hours.
 _SURGE_RECORDS, _SURGE_MEDIAN_MULTIPLE, _SURGE_USUAL_MULTIPLE = 500, 5, 2
 
 
