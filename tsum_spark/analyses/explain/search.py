@@ -24,8 +24,8 @@ from tsum_spark.progress import log_step
 from tsum_spark.spark.concurrency import map_concurrently
 from tsum_spark.spark.sql import join_with_and
 
-_MAX_RESAMPLE_DENSITY = 64
-_MIN_RESAMPLE_DENSITY = 1.5
+_MAX_RESAMPLE_DENSITY = 64  # beyond it, the regions that fit in the second sample are too small to hold a cause
+_MIN_RESAMPLE_DENSITY = 1.5  # a smaller gain in evidence is not worth a pass
 _RESAMPLE_SIZE_RATIO = 0.5  # rows in the second sample, for each in the first
 
 

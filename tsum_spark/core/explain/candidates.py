@@ -12,14 +12,15 @@ from tsum_spark.core.explain.residual import Residue, Subgroup
 from tsum_spark.core.search.axes import AxisGrid, Conjunction, add_terms
 from tsum_spark.core.search.contrast import ReferenceRate
 
+# Budgets of work, within which the beam finds every cause that the benchmarks plant. Those have up to four terms.
 _MAX_SEED_TERMS = 4
 _BEAM_WIDTH = 48
 _MIN_BEAM_ROW_BUDGET = 100_000
 _MAX_SEEDS_PER_TABLE = 4
-_MIN_GAIN_BITS = 4.0
+_MIN_GAIN_BITS = 4.0  # the shortest description; a group that gains less cannot pay for it
 # For each number of columns: the values kept of each, and the most tables to count.
 _CROSSTAB_LIMITS = {2: (127, 66), 3: (31, 56), 4: (15, 15)}
-_TARGET_GRID_CELLS = 32
+_TARGET_GRID_CELLS = 32  # about the values that a table of three columns keeps
 
 GainEstimates = dict[Conjunction, float]  # bits saved, roughly, before the pattern's description length
 

@@ -10,18 +10,18 @@ from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.search.axes import AxisGrid, ValueAxis
 from tsum_spark.core.visitors.identification import VisitorColumn
 
-# Standard deviations of a value's log lift.
+# Standard deviations of a value's log lift. Real channels move by over a quarter in a day, and some double.
 _DRIFT_CANDIDATES = np.geomspace(0.025, 0.6, 32)
-DEFAULT_DRIFT = 0.05
-_OUTLIER_SHARE, _OUTLIER_STDDEV = 0.03, 1.5
-_MIN_DRIFT_PRIOR_VALUES, _MAX_DRIFT_FIT_VALUES = 8, 400
-_MIN_INFORMATION = 2.0
+DEFAULT_DRIFT = 0.05  # the centre of the prior, which only decides for a column of few values
+_OUTLIER_SHARE, _OUTLIER_STDDEV = 0.03, 1.5  # a prior for the values that are causes, wide enough for any lift
+_MIN_DRIFT_PRIOR_VALUES, _MAX_DRIFT_FIT_VALUES = 8, 400  # enough for a variance; a budget of work
+_MIN_INFORMATION = 2.0  # a standard error of 0.7, past which a log lift says nothing of a drift of at most 0.6
 _MAX_RARE_VALUE_EVENTS = 100.0  # below it, chance moves a value more than drift does
 
-_MIN_SIZE_CLASS_CELLS = 16
-_CELLS_PER_BUCKET, _MAX_BUCKETS = 10, 1024
-_CHI_SQUARE_MEDIAN, _CHI_SQUARE_OUTLIER_THRESHOLD = 0.455, 12.0
-_MIN_RELATIVE_VARIANCE = 1e-5
+_MIN_SIZE_CLASS_CELLS = 16  # measures a variance to about 35%
+_CELLS_PER_BUCKET, _MAX_BUCKETS = 10, 1024  # a sum of ten is about normal; a budget of work
+_CHI_SQUARE_MEDIAN, _CHI_SQUARE_OUTLIER_THRESHOLD = 0.455, 12.0  # with one degree of freedom; 12 has a tail of 0.0005
+_MIN_RELATIVE_VARIANCE = 1e-5  # keeps exactly equal amounts from having no variance
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from tsum_spark.core.search.axes import (
     ValueTerm,
 )
 
-_MAX_READABLE_HOSTS = 16
+_MAX_READABLE_HOSTS = 16  # a list this short is more useful than any prefix
 _MIN_DENSITY = 1 / 1024  # hosts per address, below which an IPv4 prefix does not describe them: 64 in a /16
 
 

@@ -11,8 +11,9 @@ from tsum_spark.core.explain.residual import Residue, Subgroup
 from tsum_spark.core.explain.scoring import SideSums
 from tsum_spark.core.search.axes import Conjunction, add_terms
 
-MIN_CONTAINMENT_SHARE = 0.9
+MIN_CONTAINMENT_SHARE = 0.9  # the overlap at which the benchmarks take two patterns for the same
 
+# These define a mild change and a sharp one within it. They are judgements, checked on one planted case.
 _MAX_CONTAINER_LIFT = 4.0
 _MIN_HOT_SPOT_RATIO = 5.0
 _MIN_HOT_SPOT_EXCESS_SHARE = 0.05

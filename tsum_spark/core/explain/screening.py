@@ -18,9 +18,9 @@ REASON_OTHER_TIME = "it is not the time column that the sides were selected by"
 REASON_NOT_IN_BASELINE = "the baseline has no such column"
 REASON_NOT_IN_WINDOW = "the window has no such column"
 
-_MIN_UNIQUE_SHARE = 0.9
-_MAX_SIDE_OVERLAP_SHARE = 0.02
-_LARGE_COUNT_THRESHOLD = 20
+_MIN_UNIQUE_SHARE = 0.9  # below 1, as an id column has some retries
+_MAX_SIDE_OVERLAP_SHARE = 0.02  # above 0, as a partition has some late rows
+_LARGE_COUNT_THRESHOLD = 20  # a judgement: more rows than a short session has
 _CLOCK_STEP_SECONDS = 3600  # the finest partition in common use
 
 

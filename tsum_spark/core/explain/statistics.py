@@ -11,10 +11,9 @@ from tsum_spark.core.explain.nesting import MIN_CONTAINMENT_SHARE
 from tsum_spark.core.explain.residual import Subgroup
 from tsum_spark.core.explain.search import FittedCause
 from tsum_spark.core.search.axes import ValueTerm
-from tsum_spark.core.search.significance import compute_rate_ratio_interval as compute_rate_ratio_interval
 
-_MIN_REPLACEMENT_EXCESS_SHARE = 0.9
-_MAX_REPLACEMENT_SIZE_RATIO = 2.0
+_MIN_REPLACEMENT_EXCESS_SHARE = 0.9  # below 1, as a rollout leaves a few rows with the old value
+_MAX_REPLACEMENT_SIZE_RATIO = 2.0  # real values double from day to day
 
 
 @dataclass(frozen=True)

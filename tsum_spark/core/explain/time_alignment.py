@@ -16,9 +16,9 @@ from tsum_spark.core.search.time_bins import (
     infer_resolution,
 )
 
-_MAX_TIME_BINS = 9000
-_MIN_INTERVAL_OVERLAP_SHARE = 0.8
-_MIN_DAILY_MATCH_SHARE = 0.95
+_MAX_TIME_BINS = 9000  # a day in bins of ten seconds
+_MIN_INTERVAL_OVERLAP_SHARE = 0.8  # a judgement: periods that overlap this much were cut alike
+_MIN_DAILY_MATCH_SHARE = 0.95  # below 1, as a filter by the hour lets some late rows through
 
 
 @dataclass(frozen=True, eq=False)

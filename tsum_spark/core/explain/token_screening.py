@@ -5,14 +5,14 @@ import math
 import numpy as np
 
 from tsum_spark.core.arrays import FloatArray, sum_by_code
+from tsum_spark.core.explain.scoring import CHANCE_MARGIN_BITS
 from tsum_spark.core.search.significance import compute_evidence
 from tsum_spark.core.search.tokens import ContainsTerm, TokenAxis
 
-_MAX_TOKENS, _MAX_EXAMINED_TOKENS = 8, 64
-_MIN_ODDS_RATIO = 1.5
-_MARGIN_BITS = 6.0
+_MAX_TOKENS, _MAX_EXAMINED_TOKENS = 8, 64  # budgets of work: each kept token is one more axis to search
+_MIN_ODDS_RATIO = 1.5  # above the quarter by which real values move from day to day
 _MIN_EFFECTIVE_VALUES = 5.0  # a change in fewer whole values is better described by those values
-_MAX_OVERLAP = 0.9
+_MAX_OVERLAP = 0.9  # the overlap at which the benchmarks take two patterns for the same
 
 
 def select_changed_tokens(axis: TokenAxis, window: FloatArray, baseline: FloatArray) -> list[ContainsTerm]:
@@ -30,7 +30,7 @@ def select_changed_tokens(axis: TokenAxis, window: FloatArray, baseline: FloatAr
     rise = compute_evidence(window_sums, baseline_sums, totals[0], totals[1], _MIN_ODDS_RATIO)
     drop = compute_evidence(baseline_sums, window_sums, totals[1], totals[0], _MIN_ODDS_RATIO)
     evidence = np.maximum(rise, drop)
-    significant = np.flatnonzero(evidence > math.log2(axis.token_count) + _MARGIN_BITS)
+    significant = np.flatnonzero(evidence > math.log2(axis.token_count) + CHANCE_MARGIN_BITS)
     changes = by_value[0] / totals[0] - by_value[1] / totals[1]
     selected: list[ContainsTerm] = []
     for token in significant[np.argsort(-evidence[significant], kind="stable")][:_MAX_EXAMINED_TOKENS]:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray
 
-_RANGE_GRID_CELL_COUNTS = (6, 24, 96)
-_PREFIX_LENGTHS = {32: (8, 16, 20, 24), 64: (24, 32, 40, 48, 56, 64)}
+_RANGE_GRID_CELL_COUNTS = (6, 24, 96)  # of a day: four hours, an hour and a quarter of an hour
+_PREFIX_LENGTHS = {32: (8, 16, 20, 24), 64: (24, 32, 40, 48, 56, 64)}  # those in which addresses are allocated
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,9 +4,9 @@ import numpy as np
 
 from tsum_spark.core.arrays import FloatArray, IntArray
 
-_MAX_NUMBER_BINS = 2000
+_MAX_NUMBER_BINS = 2000  # a budget of work
 _OUTER_EDGE_MARGIN_SHARE = 0.1  # of the numbers' range, within which the outer edges may be rounded
-_MAX_SIGNIFICANT_DIGITS = 15
+_MAX_SIGNIFICANT_DIGITS = 15  # of a double
 
 
 def choose_bin_edges(numbers: FloatArray, weights: FloatArray) -> tuple[FloatArray, IntArray]:

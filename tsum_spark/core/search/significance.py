@@ -7,9 +7,7 @@ from numpy.typing import ArrayLike
 
 from tsum_spark.core.arrays import FloatArray
 
-# In real ad traffic, a third of the large channels move by over 25% from one day to the next, and some double.
-MIN_LIFT = 3.0
-PEER_COUNT = 40
+_PEER_COUNT = 40
 _MIN_PEER_COUNT = 8
 _TINY = 1e-12
 _Z_95 = 1.959964
@@ -76,13 +74,13 @@ def compute_poisson_evidence(observed: float, expected: float) -> float:
 
 
 def compute_outlier_fence(sizes: FloatArray, spread_count: float, min_ratio: float, max_ratio: float = np.inf) -> float:
-    """Return Tukey's upper fence on the logarithms of the `PEER_COUNT` largest `sizes`; infinity if there are too few.
+    """Return Tukey's upper fence on the logarithms of the `_PEER_COUNT` largest `sizes`; infinity if too few.
 
     The fence is `spread_count` interquartile ranges above the upper quartile, but from `min_ratio` to `max_ratio` times
     that quartile. In a Pareto tail of any exponent, the largest size is that many ranges above it with a probability
     of about 10 / 3**spread_count.
     """
-    largest = np.sort(sizes[sizes > 0])[-PEER_COUNT:]
+    largest = np.sort(sizes[sizes > 0])[-_PEER_COUNT:]
     if len(largest) < _MIN_PEER_COUNT:
         return np.inf
     lower, upper = np.quantile(largest, [0.25, 0.75], method="lower")

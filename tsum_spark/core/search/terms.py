@@ -8,9 +8,9 @@ from tsum_spark.core.search.contrast import Contrast, ReferenceRate
 from tsum_spark.core.search.tokens import TokenAxis
 from tsum_spark.core.search.value_sets import MemberTest, grow_value_set, rank_values
 
-_COARSE_EDGE_COUNT = 32
-_ROTATION_COUNT = 48
-_GAIN_TOLERANCE_SHARE, _GAIN_TOLERANCE_BITS = 0.005, 4.0
+_COARSE_EDGE_COUNT = 32  # a budget of work: all pairs are scored, and then each end is refined
+_ROTATION_COUNT = 48  # each half hour of a day
+_GAIN_TOLERANCE_SHARE, _GAIN_TOLERANCE_BITS = 0.005, 4.0  # a few stray rows; tuned on planted subnets of /16 to /24
 _MAX_TRIMMED_GAIN_BITS = 12.0  # an end of a range that saves no more could not be a cause of its own
 
 

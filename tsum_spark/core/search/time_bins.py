@@ -9,7 +9,7 @@ from tsum_spark.core.arrays import FloatArray, IntArray
 
 SECONDS_PER_DAY = 86_400
 EPOCH = datetime(1970, 1, 1)
-MAX_TIME_BINS = 96
+MAX_TIME_BINS = 96  # a day in quarters of an hour
 
 # Each divides the next, so that an edge of a coarse step is an edge of every finer one.
 _DAILY_STEPS = (1, 5, 10, 30, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, SECONDS_PER_DAY)

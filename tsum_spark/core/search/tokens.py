@@ -65,7 +65,7 @@ def split_words(texts: pa.Array) -> pa.Array:
 
 
 def build_token_axis(column: str, codes: IntArray, token_lists: pa.Array) -> tuple[TokenAxis, pa.Array]:
-    """Return the axis and its sorted tokens, that of token 1 first. Null elements are ignored.
+    """Return the axis and its tokens, the longest first as token 1. Null elements are ignored.
 
     Args:
         column: The column's name.
@@ -75,6 +75,9 @@ def build_token_axis(column: str, codes: IntArray, token_lists: pa.Array) -> tup
     elements = pc.list_flatten(token_lists)
     value_codes = pc.list_parent_indices(token_lists).filter(elements.is_valid()).to_numpy() + 1
     token_indices, tokens = encode_column(elements.drop_null())
+    # Tokens that match the same rows tie in every search, and the first wins. A long word says more than "2.1".
+    order = np.argsort(-pc.utf8_length(tokens.cast(pa.string())).to_numpy(), kind="stable")
+    token_indices, tokens = np.argsort(order)[token_indices], tokens.take(order)
     token_count, size = len(tokens) + 1, len(token_lists) + 1
     keys = np.sort(value_codes * token_count + token_indices + 1)
     value_codes, token_codes = np.divmod(keys[np.diff(keys, prepend=0) > 0], token_count)

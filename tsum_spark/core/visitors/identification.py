@@ -12,7 +12,7 @@ _MIN_VISITOR_COUNT = 32  # on each side; with fewer values, an address column ho
 _MIN_TURNOVER = 0.5  # the share of each side's weight in values that the other side lacks
 _MIN_KEPT_CLUSTERING_SHARE = 0.4  # of the squared changes; a column that varies within a visit leaves less
 _MIN_SHARED_VALUE_SHARE = 0.1  # of both sides, from which a value may be a proxy or a placeholder
-_MAX_REPEATED_ROW_SHARE = 0.1
+_MAX_REPEATED_ROW_SHARE = 0.1  # a judgement: a monitor has fewer than ten distinct requests
 
 _Sides = Sequence[FloatArray]
 

@@ -12,8 +12,8 @@ from tsum_spark.core.encoding import EncodedSample
 
 _MAX_MULTIPLE = 100_000  # of the quantum, for the smallest weight; past it, the weights are continuous
 _ABSOLUTE_TOLERANCE, _RELATIVE_TOLERANCE = 1e-7, 1e-11  # the rounding error of sums of decimal fractions
-_MAX_ROUNDED_ROWS = 64
-_ROUNDED_EVENTS_PER_QUANTUM = 100
+_MAX_ROUNDED_ROWS = 64  # a table that is short enough to have been typed
+_ROUNDED_EVENTS_PER_QUANTUM = 100  # such tables are usually rounded to hundreds
 
 
 class ObservationWeights(NamedTuple):
