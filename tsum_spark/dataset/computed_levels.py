@@ -16,7 +16,7 @@ from tsum_spark.hierarchy.graph import Level
 from tsum_spark.hierarchy.networks import get_networks
 from tsum_spark.hierarchy.options import HierarchyOptions
 from tsum_spark.hierarchy.queries import TableQueries
-from tsum_spark.hierarchy.registry import get_built_in_hierarchies
+from tsum_spark.hierarchy.registry import BUILT_IN_HIERARCHIES
 from tsum_spark.hierarchy.time_sql import restore_format_guard
 from tsum_spark.inference.column_types import InferredAddress
 from tsum_spark.results.base import HierarchyInfo
@@ -40,7 +40,7 @@ def rebind_filters(patterns: Sequence[Pattern], hierarchies: Sequence[HierarchyI
         frame: The table to match. It is scanned once for each column with such a condition, unless it is a stream.
     """
     filters = [_restore_general_filter(pattern, hierarchies, frame) for pattern in patterns]
-    computed_kinds = [name for name, built_in in get_built_in_hierarchies().items() if built_in.is_computed]
+    computed_kinds = [name for name, built_in in BUILT_IN_HIERARCHIES.items() if built_in.is_computed]
     conditions = [condition for pattern in patterns for condition in pattern.conditions]
     for hierarchy in hierarchies:
         kinds = [kind for kind in computed_kinds if kind in hierarchy.kinds]

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 from typing_extensions import Self
 
 from tsum_spark.hierarchy.options import HierarchyOptions
-from tsum_spark.hierarchy.registry import get_built_in_hierarchies
+from tsum_spark.hierarchy.registry import BUILT_IN_HIERARCHIES
 from tsum_spark.inference.column_types import DecimalMark
 from tsum_spark.options import FlagSpec, JobOptions, Names
 from tsum_spark.results.base import Result
@@ -41,7 +41,7 @@ class DatasetOptions(ValueFormatOptions):
     weight: Annotated[str | None, FlagSpec("COLUMN")] = Field(None, description="how many rows each row stands for")
     hierarchies: Annotated[dict[str, Any] | None, FlagSpec("COLUMN=SPEC", "repeats")] = Field(
         None,
-        description=f"each column's levels: a built-in ({', '.join(get_built_in_hierarchies())}), a CSV file, "
+        description=f"each column's levels: a built-in ({', '.join(BUILT_IN_HIERARCHIES)}), a CSV file, "
         "columns:A,B or sql:NAME=EXPRESSION",
     )
     auto_hierarchies: bool = Field(True, description="detect addresses, times, numbers and URL parameters")

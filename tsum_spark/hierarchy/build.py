@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 
 from tsum_spark.hierarchy.context import BindingContext
 from tsum_spark.hierarchy.declared import build_declared_graph
 from tsum_spark.hierarchy.definition import Hierarchy
 from tsum_spark.hierarchy.graph import Graph
 from tsum_spark.hierarchy.levels import UNLISTED
-from tsum_spark.hierarchy.lookups import UnlistedValueQuery
 from tsum_spark.hierarchy.merge import merge_graphs
 from tsum_spark.hierarchy.options import HierarchyOptions
 from tsum_spark.hierarchy.queries import TableQueries
-from tsum_spark.hierarchy.registry import get_built_in_hierarchies
+from tsum_spark.hierarchy.registry import BUILT_IN_HIERARCHIES
 from tsum_spark.hierarchy.scales import AddressScale
 from tsum_spark.inference.column_types import InferredText, InferredType
 from tsum_spark.inference.query_parameters import build_masked_sql
@@ -37,17 +37,13 @@ def build_graphs(
         options: The declared hierarchies, and how values are read.
     """
     hierarchies = _resolve_declared_hierarchies(table, columns, options.hierarchies or {})
-    graphs, unlisted_queries = [], {}
-    for index, column in enumerate(columns):
+    graphs = []
+    for column in columns:
         context = BindingContext(table, column, inferred_types.get(column.name), options)
-        if column.name in hierarchies:
-            graph, queries = build_declared_graph(context, hierarchies[column.name].specs)
-        else:
-            graph, queries = _build_automatic_graph(context), []
+        declared = hierarchies.get(column.name)
+        graph = _build_automatic_graph(context) if declared is None else build_declared_graph(context, declared.specs)
         graphs.append(_mask_secrets(context, graph))
-        if queries:
-            unlisted_queries[index] = queries
-    return tuple(_add_unlisted_warnings(table, graphs, unlisted_queries) if unlisted_queries else graphs)
+    return tuple(_add_unlisted_warnings(table, graphs))
 
 
 def describe_hierarchies(graphs: Sequence[Graph]) -> tuple[HierarchyInfo, ...]:
@@ -78,7 +74,7 @@ def _resolve_declared_hierarchies(
 
 
 def _build_automatic_graph(context: BindingContext) -> Graph:
-    built_ins = get_built_in_hierarchies().values() if context.options.auto else ()
+    built_ins = BUILT_IN_HIERARCHIES.values() if context.options.auto else ()
     parts = [part for built_in in built_ins if built_in.build_automatic and (part := built_in.build_automatic(context))]
     return replace(merge_graphs(context.column, context.raw_level, parts), automatic=bool(parts))
 
@@ -92,21 +88,23 @@ def _mask_secrets(context: BindingContext, graph: Graph) -> Graph:
     return replace(graph, attribute=masked.column, levels=(masked.raw_level, *graph.levels[1:]))
 
 
-def _add_unlisted_warnings(
-    table: TableQueries, graphs: Sequence[Graph], queries_by_graph: Mapping[int, Sequence[UnlistedValueQuery]]
-) -> list[Graph]:
+def _add_unlisted_warnings(table: TableQueries, graphs: list[Graph]) -> list[Graph]:
+    """Count, in one scan, the values that each graph's lookups lack."""
+    indexes = [index for index, graph in enumerate(graphs) if graph.unlisted_sql]
+    if not indexes:
+        return graphs
     log_step("Counting the values that the hierarchies do not list")
-    summaries = table.summarize_values(
-        [f"coalesce({', '.join(query.value_sql for query in queries)})" for queries in queries_by_graph.values()],
-        [query.join for queries in queries_by_graph.values() for query in queries],
+    joined = reduce(lambda frame, index: graphs[index].join_lookups(frame), indexes, table.frame)
+    summaries = TableQueries(joined).fetch_aggregates(
+        {f"v{index}": f"coalesce({', '.join(graphs[index].unlisted_sql)})" for index in indexes},
+        [f"struct(count(v{index}), count(DISTINCT v{index}), min(v{index}))" for index in indexes],
     )
-    graphs, graph_indexes = list(graphs), list(queries_by_graph)
-    for index, (row_count, distinct_count, example) in summaries.items():
-        graph = graphs[graph_indexes[index]]
+    for index, summary in zip(indexes, summaries, strict=True):
+        graph, (row_count, distinct_count, example) = graphs[index], summary.values()
         values = f"the value {example!r}" if distinct_count == 1 else f"{distinct_count:,} values, such as {example!r}"
         warning = (
             f"The hierarchy of {graph.attribute.name!r} does not list {values}, in {row_count:,} of the rows. "
             f"Its levels show such values as {UNLISTED}."
         )
-        graphs[graph_indexes[index]] = replace(graph, warnings=(*graph.warnings, warning))
+        graphs[index] = replace(graph, warnings=(*graph.warnings, warning)) if row_count else graph
     return graphs

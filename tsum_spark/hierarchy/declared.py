@@ -13,7 +13,7 @@ from tsum_spark.hierarchy.files import drop_top_level, read_path_tables
 from tsum_spark.hierarchy.graph import ANY, Graph, Level
 from tsum_spark.hierarchy.levels import build_string_sql
 from tsum_spark.hierarchy.merge import build_level_dag, index_levels, merge_graphs
-from tsum_spark.hierarchy.registry import get_built_in_hierarchies
+from tsum_spark.hierarchy.registry import BUILT_IN_HIERARCHIES
 from tsum_spark.hierarchy.specs import (
     BuiltInSpec,
     ColumnsSpec,
@@ -29,10 +29,8 @@ from tsum_spark.spark.sql import build_equals_sql
 _LookupSpec = CsvSpec | PathTable | FunctionSpec
 
 
-def build_declared_graph(
-    context: BindingContext, specs: Sequence[HierarchySpec]
-) -> tuple[Graph, list[lookups.UnlistedValueQuery]]:
-    """Return the merged graph of `specs`, and the queries for the values that their lookups lack."""
+def build_declared_graph(context: BindingContext, specs: Sequence[HierarchySpec]) -> Graph:
+    """Merge the paths of `specs` into one graph."""
     column = context.column
     expanded = [item for spec in specs for item in _expand_spec(context, spec)]
     parts = [item for item in expanded if isinstance(item, Graph)]
@@ -42,24 +40,23 @@ def build_declared_graph(
     listed_paths = _load_path_tables(context, lookup_specs, list(roots))
     computed_paths = _compute_path_tables(context, lookup_specs, roots)
     paths = _normalize_level_names(column, [*computed_paths, *listed_paths], list(roots))
-    lookup_levels = [
+    parts += [
         lookups.build_lookup_levels(context, roots[root], root_paths, is_exhaustive=not listed_paths)
         for root, root_paths in _group_paths_by_root(column, paths, list(roots)).items()
     ]
-    parts += [lookup.graph for lookup in lookup_levels]
     parts.append(Graph(column, (), kinds=tuple(path.source for path in paths)))
 
     if any(level.name.upper() == ANY for part in parts for level in part.levels):
         raise InputError(f"The hierarchy of {column.name!r} has a level called ANY, which is the top level's name.")
     graph = merge_graphs(column, context.raw_level, parts)
     _check_same_name_levels(context, graph, parts)
-    return graph, [lookup.unlisted_query for lookup in lookup_levels if lookup.unlisted_query]
+    return graph
 
 
 def _expand_spec(context: BindingContext, spec: HierarchySpec) -> Sequence[Graph | _LookupSpec]:
     """Build the levels of `spec` that are SQL. Lookups stay specs, because they may start at any of those levels."""
     if isinstance(spec, BuiltInSpec):
-        return get_built_in_hierarchies()[spec.name].build_declared(context, spec.argument)
+        return BUILT_IN_HIERARCHIES[spec.name].build_declared(context, spec.argument)
     if isinstance(spec, ColumnsSpec):
         return [expressions.build_columns_graph(context, spec)]
     if isinstance(spec, SqlSpec):
@@ -124,4 +121,4 @@ def _check_same_name_levels(context: BindingContext, graph: Graph, parts: Sequen
     merged_levels = {level.name: level for level in graph.levels}
     for level in (level for part in parts for level in part.levels):
         if level.sql != merged_levels[level.name].sql:
-            expressions.check_same_partition(context, merged_levels[level.name], level, graph.lookups)
+            expressions.check_same_partition(context, merged_levels[level.name], level, graph)

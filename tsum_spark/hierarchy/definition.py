@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from tsum_spark.errors import InputError
-from tsum_spark.hierarchy.registry import get_built_in_hierarchies
+from tsum_spark.hierarchy.registry import BUILT_IN_HIERARCHIES
 from tsum_spark.hierarchy.specs import (
     BuiltInSpec,
     ColumnsSpec,
@@ -115,7 +115,7 @@ class Hierarchy:
 
 
 def _format_syntax_hint() -> str:
-    names = ", ".join(get_built_in_hierarchies())
+    names = ", ".join(BUILT_IN_HIERARCHIES)
     return f"Give one of {names} or none, a CSV file, columns:A,B or sql:NAME=EXPRESSION."
 
 
@@ -124,7 +124,7 @@ def _parse_spec(text: str) -> Hierarchy:
     keyword = prefix.lower().replace("_", "-")
     if text.lower() == "none":
         return Hierarchy()
-    built_ins = get_built_in_hierarchies()
+    built_ins = BUILT_IN_HIERARCHIES
     if keyword in built_ins and (not colon or built_ins[keyword].takes_argument):
         return Hierarchy((BuiltInSpec(keyword, argument.strip()),))
     if colon and keyword in ("columns", "sql"):

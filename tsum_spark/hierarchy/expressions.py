@@ -11,7 +11,7 @@ from tsum_spark.hierarchy.context import BindingContext
 from tsum_spark.hierarchy.graph import Graph, Level
 from tsum_spark.hierarchy.levels import build_chain_edges, build_sql_level
 from tsum_spark.hierarchy.partitions import make_multiple_parents_error
-from tsum_spark.hierarchy.queries import LookupJoin
+from tsum_spark.hierarchy.queries import TableQueries
 from tsum_spark.hierarchy.specs import ColumnsSpec, SqlSpec
 from tsum_spark.progress import log_step
 from tsum_spark.spark.column_ref import ColumnRef
@@ -44,10 +44,10 @@ def build_expressions_graph(context: BindingContext, spec: SqlSpec) -> Graph:
     return _build_validated_graph(context, "sql", levels)
 
 
-def check_same_partition(context: BindingContext, first: Level, second: Level, joins: Sequence[LookupJoin]) -> None:
-    """Raise InputError unless `first` and `second`, which have one name and may read `joins`, group the rows alike."""
+def check_same_partition(context: BindingContext, first: Level, second: Level, graph: Graph) -> None:
+    """Raise InputError unless `first` and `second`, levels of `graph` with one name, group the rows alike."""
     for finer, coarser in ((first, second), (second, first)):
-        if split := context.table.find_split_group(finer.sql, coarser.sql, joins):
+        if split := TableQueries(graph.join_lookups(context.table.frame)).find_split_group(finer.sql, coarser.sql):
             raise InputError(
                 f"The level {first.name!r} of {context.column.name!r} names two different partitions: the group "
                 f"{split.group!r} of one has rows of both {split.first_parent!r} and {split.second_parent!r} of the "

@@ -43,6 +43,7 @@ class Graph:
     scale: "Scale | None" = None
     scale_levels: frozenset[str] = frozenset()  # the levels whose groups are ranges of `scale`
     lookups: tuple[LookupJoin, ...] = ()
+    unlisted_sql: tuple[str, ...] = ()  # for each lookup that may lack a value: that value as text, or else null
     warnings: tuple[str, ...] = ()
 
     def join_lookups(self, frame: DataFrame) -> DataFrame:

@@ -3,7 +3,6 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
@@ -27,20 +26,6 @@ from tsum_spark.spark.session import from_arrow
 from tsum_spark.spark.sql import build_in_sql, to_sql_literal
 
 
-@dataclass(frozen=True)
-class UnlistedValueQuery:
-    """The query for the rows whose value has no group at some level."""
-
-    value_sql: str  # SQL for that value as text, and null in other rows
-    join: LookupJoin
-
-
-@dataclass(frozen=True)
-class LookupLevels:
-    graph: Graph
-    unlisted_query: UnlistedValueQuery | None
-
-
 def compute_path_tables(context: BindingContext, root: Level, spec: FunctionSpec) -> list[PathTable]:
     """Compute the paths of `spec` for each value that the table has at the level `root`."""
     column = context.column
@@ -62,9 +47,7 @@ def compute_path_tables(context: BindingContext, root: Level, spec: FunctionSpec
     ]
 
 
-def build_lookup_levels(
-    context: BindingContext, root: Level, paths: Sequence[PathTable], is_exhaustive: bool
-) -> LookupLevels:
+def build_lookup_levels(context: BindingContext, root: Level, paths: Sequence[PathTable], is_exhaustive: bool) -> Graph:
     """Build the levels of path tables.
 
     Args:
@@ -88,11 +71,11 @@ def build_lookup_levels(
         )
         for label, (name, groups) in zip(labels, partitions.levels.items(), strict=True)
     )
-    graph = Graph(column, levels, partitions.edges, tuple(path.source for path in paths), lookups=(join,))
-    if is_exhaustive and len(partitions.fully_listed_values) == len(paths[0].rows):
-        return LookupLevels(graph, None)
     is_unlisted = " OR ".join(f"startswith({level.sql}, {to_sql_literal(UNLISTED[:-1])})" for level in levels)
-    return LookupLevels(graph, UnlistedValueQuery(f"IF({is_unlisted}, CAST({root.sql} AS STRING), NULL)", join))
+    is_fully_listed = is_exhaustive and len(partitions.fully_listed_values) == len(paths[0].rows)
+    unlisted_sql = () if is_fully_listed else (f"IF({is_unlisted}, CAST({root.sql} AS STRING), NULL)",)
+    kinds = tuple(path.source for path in paths)
+    return Graph(column, levels, partitions.edges, kinds, lookups=(join,), unlisted_sql=unlisted_sql)
 
 
 def make_lookup_prefix(*identity: str) -> str:

@@ -23,6 +23,7 @@ def merge_graphs(column: ColumnRef, raw_level: Level, parts: Sequence[Graph]) ->
         scale=next((part.scale for part in parts if part.scale), None),
         scale_levels=frozenset(level.name for part in parts if part.scale for level in part.levels) - {column.name},
         lookups=tuple(lookup for part in parts for lookup in part.lookups),
+        unlisted_sql=tuple(sql for part in parts for sql in part.unlisted_sql),
         warnings=tuple(dict.fromkeys(warning for part in parts for warning in part.warnings)),
     )
 

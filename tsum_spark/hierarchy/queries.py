@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
 from pyspark.sql import DataFrame
@@ -23,14 +22,6 @@ class SplitGroup(NamedTuple):
     group: str | None
     first_parent: str | None
     second_parent: str | None
-
-
-class ValueSummary(NamedTuple):
-    """The non-null values of an expression."""
-
-    row_count: int
-    distinct_count: int
-    example: str
 
 
 @dataclass(frozen=True)
@@ -58,9 +49,9 @@ class TableQueries:
         rows = self.frame.selectExpr(*(f"{sql} AS {name}" for name, sql in columns.items()))
         return tuple(column[0].as_py() for column in collect_arrow(rows.selectExpr(*aggregates)).columns)
 
-    def find_split_group(self, finer_sql: str, coarser_sql: str, joins: Sequence[LookupJoin] = ()) -> SplitGroup | None:
+    def find_split_group(self, finer_sql: str, coarser_sql: str) -> SplitGroup | None:
         """Return the lowest value of `finer_sql` that does not determine `coarser_sql`, if there is one."""
-        pairs = self._join(joins).selectExpr(f"{finer_sql} AS child", f"{coarser_sql} AS parent")
+        pairs = self.frame.selectExpr(f"{finer_sql} AS child", f"{coarser_sql} AS parent")
         parents = pairs.groupBy("child").agg(
             F.min("parent").alias("low"), F.max("parent").alias("high"), F.expr("bool_or(parent IS NULL) AS has_null")
         )
@@ -68,16 +59,5 @@ class TableQueries:
         first = collect_arrow(splits.selectExpr("string(child)", "string(IF(has_null, NULL, low))", "string(high)"))
         return SplitGroup(*(column[0].as_py() for column in first.columns)) if len(first) else None
 
-    def summarize_values(self, expressions: Sequence[str], joins: Sequence[LookupJoin]) -> dict[int, ValueSummary]:
-        """Summarize, by its index, each of the text `expressions` that is not always null. They share one scan."""
-        values = self._join(joins).selectExpr(f"posexplode(array({', '.join(expressions)})) AS (index, value)")
-        groups = values.where("value IS NOT NULL").groupBy("index")
-        summaries = collect_arrow(groups.agg(F.count("value"), F.count_distinct("value"), F.min("value")))
-        rows = zip(*(column.to_pylist() for column in summaries.columns), strict=True)
-        return {index: ValueSummary(*statistics) for index, *statistics in rows}
-
     def _select_distinct(self, sql: str) -> DataFrame:
         return self.frame.selectExpr(f"{sql} AS value").where("value IS NOT NULL").distinct()
-
-    def _join(self, joins: Sequence[LookupJoin]) -> DataFrame:
-        return reduce(lambda frame, join: join(frame), joins, self.frame)

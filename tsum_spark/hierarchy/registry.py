@@ -1,12 +1,9 @@
-"""The built-in hierarchies by name. Each module in `builtin/` registers one when it is imported."""
+"""The built-in hierarchies by name."""
 
-import pkgutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from importlib import import_module
 
-from tsum_spark.hierarchy import builtin
+from tsum_spark.hierarchy.builtin import domain, ip, mmdb, number, time, url, user_agent
 from tsum_spark.hierarchy.context import BindingContext
 from tsum_spark.hierarchy.graph import Graph
 from tsum_spark.hierarchy.specs import FunctionSpec
@@ -14,38 +11,27 @@ from tsum_spark.hierarchy.specs import FunctionSpec
 
 @dataclass(frozen=True)
 class BuiltInHierarchy:
-    """A hierarchy that users declare as `name` or `name:ARGUMENT`.
+    """A hierarchy that users declare as NAME or NAME:ARGUMENT.
 
     Attributes:
-        name: Its name in a spec.
         build_declared: Takes a column and the argument, or "", to its levels: graphs in SQL, and functions in Python.
         build_automatic: Takes an undeclared column to its levels, or to None if the hierarchy does not apply.
         takes_argument: Whether a colon may follow the name.
         is_computed: Whether it has levels in Python, whose `where` lists values and is rebuilt for another table.
     """
 
-    name: str
     build_declared: Callable[[BindingContext, str], Sequence[Graph | FunctionSpec]]
     build_automatic: Callable[[BindingContext], Graph | None] | None = None
     takes_argument: bool = False
     is_computed: bool = False
 
 
-_HIERARCHIES: dict[str, BuiltInHierarchy] = {}
-
-
-def register_hierarchy(hierarchy: BuiltInHierarchy) -> None:
-    """Make `hierarchy` available under its name."""
-    _HIERARCHIES[hierarchy.name] = hierarchy
-
-
-def get_built_in_hierarchies() -> Mapping[str, BuiltInHierarchy]:
-    """Return the registered hierarchies, in name order."""
-    _import_built_in_modules()
-    return dict(sorted(_HIERARCHIES.items()))
-
-
-@cache
-def _import_built_in_modules() -> None:
-    for module in pkgutil.iter_modules(builtin.__path__):
-        import_module(f"{builtin.__name__}.{module.name}")
+BUILT_IN_HIERARCHIES = {
+    "domain": BuiltInHierarchy(domain.build_declared, is_computed=True),
+    "ip": BuiltInHierarchy(lambda context, _: [ip.build_address_graph(context)], ip.build_automatic),
+    "mmdb": BuiltInHierarchy(mmdb.build_declared, takes_argument=True),
+    "number": BuiltInHierarchy(number.build_declared, number.build_automatic, takes_argument=True),
+    "time": BuiltInHierarchy(time.build_declared, time.build_automatic),
+    "url": BuiltInHierarchy(url.build_declared),
+    "user-agent": BuiltInHierarchy(user_agent.build_declared, is_computed=True),
+}

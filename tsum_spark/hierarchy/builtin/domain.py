@@ -5,13 +5,12 @@ from tsum_spark.hierarchy.context import BindingContext
 from tsum_spark.hierarchy.extras import import_extra
 from tsum_spark.hierarchy.graph import Graph
 from tsum_spark.hierarchy.levels import MALFORMED
-from tsum_spark.hierarchy.registry import BuiltInHierarchy, register_hierarchy
 from tsum_spark.hierarchy.specs import FunctionSpec
 
 _ADDRESS_LABEL = "(address)"
 
 
-def _build_levels(context: BindingContext, _argument: str) -> list[Graph | FunctionSpec]:
+def build_declared(context: BindingContext, _argument: str) -> list[Graph | FunctionSpec]:
     suffix_list = import_extra("publicsuffixlist", "web", "domain").PublicSuffixList()
 
     def parse_host(host: str) -> dict[str, str]:
@@ -28,6 +27,3 @@ def _build_levels(context: BindingContext, _argument: str) -> list[Graph | Funct
         Graph(context.column, (host_level,), kinds=("domain",)),
         FunctionSpec("domain", host_level.name, (("domain", "suffix"),), parse_host),
     ]
-
-
-register_hierarchy(BuiltInHierarchy("domain", _build_levels, is_computed=True))

@@ -9,7 +9,6 @@ from tsum_spark.hierarchy.address_scale import PREFIX_LENGTHS_BY_LEVEL, AddressS
 from tsum_spark.hierarchy.context import BindingContext
 from tsum_spark.hierarchy.graph import Graph
 from tsum_spark.hierarchy.levels import build_chain_edges, build_sql_level
-from tsum_spark.hierarchy.registry import BuiltInHierarchy, register_hierarchy
 from tsum_spark.inference.address_formats import combine_address_formats, infer_address_format
 from tsum_spark.inference.column_types import InferredAddress
 from tsum_spark.inference.detection import MIN_MATCH_SHARE
@@ -18,9 +17,9 @@ _INTEGER_REGEX = re.compile(r"-?\d{1,10}(\.0)?", re.ASCII)
 _MIN_INTEGER_ADDRESS = 2**24  # no host is in 0.0.0.0/8, where the codes of anonymized addresses are
 
 
-def build_declared_address_graph(context: BindingContext) -> Graph:
+def build_address_graph(context: BindingContext) -> Graph:
     """Build the prefix levels of a column that is declared to hold addresses, as text or as integers."""
-    if graph := _build_automatic_graph(context):
+    if graph := build_automatic(context):
         return graph
     column, proxies = context.column, context.options.proxy_networks
     is_text = isinstance(column.type, T.StringType)
@@ -44,7 +43,7 @@ def build_declared_address_graph(context: BindingContext) -> Graph:
     return _build_graph(AddressScale(column, combine_address_formats(formats), proxies), warnings)
 
 
-def _build_automatic_graph(context: BindingContext) -> Graph | None:
+def build_automatic(context: BindingContext) -> Graph | None:
     if not isinstance(context.inferred_type, InferredAddress):
         return None
     return _build_graph(AddressScale(context.column, context.inferred_type, context.options.proxy_networks))
@@ -58,8 +57,3 @@ def _build_graph(scale: AddressScale, warnings: tuple[str, ...] = ()) -> Graph:
         *map(scale.build_prefix_level, PREFIX_LENGTHS_BY_LEVEL),
     )
     return Graph(column, levels, build_chain_edges(levels), ("ip",), scale=scale, warnings=warnings)
-
-
-register_hierarchy(
-    BuiltInHierarchy("ip", lambda context, _: [build_declared_address_graph(context)], _build_automatic_graph)
-)

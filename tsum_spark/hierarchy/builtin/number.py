@@ -16,7 +16,6 @@ from tsum_spark.hierarchy.levels import (
     build_parsed_level,
     disambiguate_level_name,
 )
-from tsum_spark.hierarchy.registry import BuiltInHierarchy, register_hierarchy
 from tsum_spark.inference.column_types import InferredNumber
 from tsum_spark.inference.number_formats import (
     SPREAD_QUANTILES,
@@ -79,7 +78,7 @@ class NumberScale:
         return build_parsed_level(self.column, disambiguate_level_name(self.column, name), label_sql, select)
 
 
-def _build_automatic_graph(context: BindingContext) -> Graph | None:
+def build_automatic(context: BindingContext) -> Graph | None:
     inferred = context.inferred_type
     if not isinstance(inferred, InferredNumber) or inferred.magnitude is None:
         return None
@@ -91,7 +90,7 @@ def _build_automatic_graph(context: BindingContext) -> Graph | None:
     return _build_graph(scale, _choose_round_widths(inferred.magnitude, inferred.is_integer))
 
 
-def _build_declared_graphs(context: BindingContext, widths: str) -> list[Graph]:
+def build_declared(context: BindingContext, widths: str) -> list[Graph]:
     column, inferred = context.column, context.inferred_type
     if isinstance(column.type, T.StringType) and not isinstance(inferred, InferredNumber):
         inferred = infer_number_format(context.table.sample_strings(column.sql))
@@ -143,6 +142,3 @@ def _parse_bin_widths(text: str) -> list[Decimal]:
 
 def _has_few_digits(width: Decimal) -> bool:
     return len(width.normalize().as_tuple().digits) <= 6 and width % MIN_BIN_WIDTH == 0
-
-
-register_hierarchy(BuiltInHierarchy("number", _build_declared_graphs, _build_automatic_graph, takes_argument=True))

@@ -6,7 +6,6 @@ from tsum_spark.errors import InputError
 from tsum_spark.hierarchy.context import BindingContext
 from tsum_spark.hierarchy.graph import Graph
 from tsum_spark.hierarchy.levels import build_chain_edges
-from tsum_spark.hierarchy.registry import BuiltInHierarchy, register_hierarchy
 from tsum_spark.hierarchy.time_scale import TimeScale
 from tsum_spark.hierarchy.time_sql import build_time_sql, build_time_string_sql
 from tsum_spark.inference.column_types import DateOrder, InferredTime
@@ -30,12 +29,12 @@ _MINUTES_BY_LEVEL = {"minute": 1, "15 minutes": 15, "hour": 60, "2 hours": 120, 
 _DAY_AND_MONTH_REGEX = r"^\D*(\d\d?)[-/.](\d\d?)[-/.]\d\d"
 
 
-def _build_automatic_graph(context: BindingContext) -> Graph | None:
+def build_automatic(context: BindingContext) -> Graph | None:
     inferred = context.inferred_type
     return _bind_formats(context, inferred, is_declared=False) if isinstance(inferred, InferredTime) else None
 
 
-def _build_declared_graphs(context: BindingContext, _argument: str) -> list[Graph]:
+def build_declared(context: BindingContext, _argument: str) -> list[Graph]:
     inferred = context.inferred_type
     if not isinstance(inferred, InferredTime):
         inferred = _infer_declared_time(context)
@@ -130,6 +129,3 @@ def _build_calendar_graph(scale: TimeScale, warnings: tuple[str, ...]) -> Graph:
     levels = {level.name: level for path in paths for level in path}
     edges = tuple(edge for path in paths for edge in build_chain_edges(path))
     return Graph(column, tuple(levels.values()), edges, ("time",), scale=scale, warnings=warnings)
-
-
-register_hierarchy(BuiltInHierarchy("time", _build_declared_graphs, _build_automatic_graph))

@@ -3,7 +3,6 @@
 from tsum_spark.hierarchy.context import BindingContext
 from tsum_spark.hierarchy.graph import Graph, Level
 from tsum_spark.hierarchy.levels import build_chain_edges, build_parsed_level, build_string_sql, disambiguate_level_name
-from tsum_spark.hierarchy.registry import BuiltInHierarchy, register_hierarchy
 from tsum_spark.spark.column_ref import ColumnRef
 from tsum_spark.spark.sql import to_regex_literal
 
@@ -23,7 +22,7 @@ def build_host_level(column: ColumnRef) -> Level:
     return _build_level(column, "host", f"coalesce(nullif({_build_host_sql(column)}, ''), '{NO_HOST}')")
 
 
-def _build_graphs(context: BindingContext, _argument: str) -> list[Graph]:
+def build_declared(context: BindingContext, _argument: str) -> list[Graph]:
     column = context.column
     host, path = _build_host_sql(column), f"coalesce(nullif({_build_part_sql(column, _PATH_GROUP)}, ''), '/')"
     prefixes = {"page": path} | {
@@ -47,6 +46,3 @@ def _build_host_sql(column: ColumnRef) -> str:
 def _build_level(column: ColumnRef, name: str, group_sql: str) -> Level:
     label_sql = f"IF({build_string_sql(column)} RLIKE {to_regex_literal(_URL_REGEX)}, {group_sql}, NULL)"
     return build_parsed_level(column, disambiguate_level_name(column, name), label_sql)
-
-
-register_hierarchy(BuiltInHierarchy("url", _build_graphs))

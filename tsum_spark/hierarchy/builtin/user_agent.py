@@ -3,7 +3,6 @@
 from tsum_spark.hierarchy.context import BindingContext
 from tsum_spark.hierarchy.extras import import_extra
 from tsum_spark.hierarchy.levels import MALFORMED
-from tsum_spark.hierarchy.registry import BuiltInHierarchy, register_hierarchy
 from tsum_spark.hierarchy.specs import FunctionSpec
 
 _PATHS = (("browser version", "browser"), ("OS version", "OS"), ("device",))
@@ -11,7 +10,7 @@ _MAX_USER_AGENT_CHARS = 1000
 _OTHER_LABEL = "Other"
 
 
-def _build_levels(_context: BindingContext, _argument: str) -> list[FunctionSpec]:
+def build_declared(_context: BindingContext, _argument: str) -> list[FunctionSpec]:
     parse = import_extra("ua_parser", "web", "user-agent").parse
 
     def parse_user_agent(text: object) -> dict[str, str]:
@@ -24,6 +23,3 @@ def _build_levels(_context: BindingContext, _argument: str) -> list[FunctionSpec
         return groups
 
     return [FunctionSpec("user-agent", "", _PATHS, parse_user_agent)]
-
-
-register_hierarchy(BuiltInHierarchy("user-agent", _build_levels, is_computed=True))
