@@ -67,6 +67,13 @@ def test_a_report_in_which_only_a_drop_is_large_lists_it_and_searches_no_other_a
     assert result.metric.baseline == pytest.approx(baseline["spend"].sum() * 3 / 8)
 
 
+def test_a_report_is_recognized_if_plain_numbers_label_its_periods(spark):
+    report = generate_spend(0, range(6))
+    report = report.assign(week=report.pop("date").dt.day, clicks=(report["spend"] * 7).astype(int))
+    result = explain(report, weight="spend", window_where=f"week = {report['week'].max()}")
+    assert "table of totals" in {column.column: column.reason for column in result.left_out}["clicks"]
+
+
 def test_an_empty_amount_is_zero_with_a_warning(spark):
     window = pd.DataFrame({"site": list("aabbcc"), "cost": ["1.5", "", "2", None, "--", "4"]})
     result = explain(window, window.assign(cost="2"), weight="cost")

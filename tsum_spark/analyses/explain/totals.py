@@ -1,6 +1,7 @@
 """Recognizing a table of totals in the samples, and setting its other amounts aside."""
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +9,7 @@ import pyarrow.compute as pc
 
 from tsum_spark.analyses.explain.features import Feature
 from tsum_spark.analyses.explain.sampling import SampledSides
-from tsum_spark.core.explain.totals import REASON_AMOUNT, PeriodRows
+from tsum_spark.core.explain.totals import REASON_AMOUNT, PeriodRows, is_period_label
 from tsum_spark.hierarchy.scales import TimeScale
 from tsum_spark.inference.column_types import InferredNumber, InferredType
 
@@ -29,7 +30,8 @@ def screen_totals(sampled: SampledSides) -> tuple[SampledSides, bool]:
             times[graph.attribute.name] = pool.merge_column(indexes[graph.scale.seconds])[0]
         else:
             columns[graph.attribute.name] = pool.merge_column(indexes[graph.levels[0].sql])
-    time_codes = times.get(sampled.time_column or next(iter(times), ""), 0)
+    labels = (codes for codes, _ in columns.values() if is_period_label(codes, pool.in_window))
+    time_codes = next(chain((times[name] for name in times if sampled.time_column in (None, name)), labels), 0)
     periods = np.unique(pool.in_window * len(pool.in_window) + time_codes, return_inverse=True)[1]
     amount_columns = PeriodRows(periods, (pool.weights.window, pool.weights.baseline)).find_amount_columns(
         {name: codes for name, (codes, _) in columns.items()},

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tsum_spark.core.arrays import FloatArray, IntArray
+from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray
 from tsum_spark.core.explain.residual import Residue, Subgroup
 from tsum_spark.core.explain.scoring import CHANCE_MARGIN_BITS
 from tsum_spark.core.explain.search import FittedCause, SearchResult
@@ -64,6 +64,11 @@ class PeriodRows:
         slots = keys * (self.periods.max() + 2) + self.periods
         recurs = np.isin(slots + 1, slots) | np.isin(slots - 1, slots)
         return min(float(weights @ recurs / weights.sum()) for weights in self.side_weights)
+
+
+def is_period_label(codes: IntArray, in_window: BoolArray) -> bool:
+    """Return whether a column that holds no times, such as a week's number, labels the periods all the same."""
+    return _count_distinct(codes, in_window * 1) == _count_distinct(codes) <= len(codes) / _MIN_SIDE_ROWS
 
 
 def _combine_codes(first: IntArray, *others: IntArray) -> IntArray:

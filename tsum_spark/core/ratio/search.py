@@ -14,6 +14,7 @@ from tsum_spark.core.visitors.identification import find_visitor_column
 from tsum_spark.core.visitors.weight_units import find_quantum
 
 _CONTINUOUS_QUANTUM_SHARE = 1e-5  # as for a sum; the cells' scatter then gives the event size
+_MAX_UNMEASURED_CELLS = 32  # the scatter takes 16 cells on each side to measure
 
 
 def search_ratio_causes(
@@ -42,11 +43,11 @@ def search_ratio_causes(
 
 
 def _estimate_min_event_size(window: RatioAmounts, baseline: RatioAmounts, mean_row_denominator: float | None) -> float:
-    """Return the amounts' quantum or, in a log, the size that they have if a cell's rows share its amount equally."""
+    """Return the amounts' quantum or, in a small log, their size if a cell's rows share its amount equally."""
     amounts = np.abs(np.append(window.numerators, baseline.numerators))
     # Round counts, such as 100 and 250, are still counts of single events.
     quantum = min(find_quantum(amounts[amounts > 0]) or _CONTINUOUS_QUANTUM_SHARE * float(amounts.max()), 1)
-    if mean_row_denominator is None:
+    if mean_row_denominator is None or np.count_nonzero(amounts) > _MAX_UNMEASURED_CELLS:
         return quantum
     row_counts = np.append(window.denominators, baseline.denominators) / mean_row_denominator
     return max(quantum, float(amounts @ (amounts / np.maximum(row_counts, 1)) / amounts.sum()))
