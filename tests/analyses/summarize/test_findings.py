@@ -76,3 +76,11 @@ def test_a_trait_is_printed_once_and_a_pattern_that_beats_chance_stands_out(clic
     assert planted == [pattern for pattern in summary.patterns if pattern.stands_out]
     assert str(summary).count("phone") == 1
     assert "device = phone (98.0%)" in str(summary)
+
+
+def test_a_monitor_is_one_common_pattern_and_not_one_for_each_weekday():
+    rng, times = np.random.default_rng(0), pd.date_range("2026-03-02", "2026-04-27", freq="40min")
+    monitor = pd.DataFrame({"time": times, "agent": "monitor", "page": "/health"})
+    people = pd.DataFrame({"time": rng.choice(times, 900), "agent": rng.integers(0, 200, 900), "page": range(900)})
+    patterns = summarize(pd.concat([monitor, people.astype({"agent": str, "page": str})])).patterns
+    assert [pattern.rows for pattern in patterns if "monitor" in pattern.where] == [len(monitor)]

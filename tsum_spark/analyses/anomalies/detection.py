@@ -56,7 +56,9 @@ def draw_anomaly_sample(dataset: Dataset, sample_rows: int | None, seed: int) ->
     return draw_sample(dataset.frame_with_lookups, expressions, dataset.metric.weight, dataset.profile, sampling)
 
 
-def search_anomalies(dataset: Dataset, sample: EncodedSample, max_count: int) -> AnomalySearch:
+def search_anomalies(
+    dataset: Dataset, sample: EncodedSample, max_count: int, is_exhaustive: bool = True
+) -> AnomalySearch:
     """Search `sample`, which has the columns `list_sample_expressions(dataset)`, for at most `max_count` anomalies."""
     log_step("Searching for anomalies")
     space, weights = build_search_space(dataset, sample), sample.weights
@@ -67,7 +69,7 @@ def search_anomalies(dataset: Dataset, sample: EncodedSample, max_count: int) ->
         unit = float(np.median(weights))
     conversions = space.amounts.get("conversions", np.zeros(0))
     outcome = Outcome(conversions, space.delay_axis) if conversions.sum() > 0 else None
-    anomalies = find_anomalies(axes, weights, unit, visitors, outcome) if max_count and axes else []
+    anomalies = find_anomalies(axes, weights, unit, visitors, outcome, is_exhaustive) if max_count and axes else []
     visitor_axis = visitors.axis if visitors else None
     columns = sorted(_list_dominant_terms(space), key=lambda column: -column[0])[:_MAX_DOMINANT_COLUMNS]
     return AnomalySearch(

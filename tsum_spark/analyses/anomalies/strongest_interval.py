@@ -21,7 +21,7 @@ class AnomalyInterval:
 def find_strongest_interval(dataset: Dataset, sample_rows: int | None, seed: int) -> AnomalyInterval | None:
     """Return the interval of the strongest anomaly that has one."""
     [sampled] = sample_datasets([dataset], _build_expressions, DEFAULT_SAMPLING.override(sample_rows, seed))
-    search = search_anomalies(sampled.dataset, sampled.sample, _MAX_ANOMALIES)
+    search = search_anomalies(sampled.dataset, sampled.sample, _MAX_ANOMALIES, is_exhaustive=False)
     for anomaly in search.anomalies:
         if term := search.find_interval_term(anomaly):
             return AnomalyInterval(search.space.decode_term(term), search.decode_conditions(anomaly))

@@ -31,7 +31,6 @@ from tsum_spark.core.visitors.identification import VisitorColumn
 _MAX_ROUNDS, _MAX_FITS_PER_SOURCE, _MAX_PEAKS = 3, 24, 10  # budgets of work
 # Of a round's best score. Large actors hide smaller seeds, so a smaller candidate waits for a round without them.
 _MIN_ROUND_SCORE_RATIO = 0.1
-_MIN_NEW_SHARE = 0.8  # of a candidate's rows; with fewer it is what other anomalies left of a broad pattern
 
 
 @dataclass(frozen=True)
@@ -50,6 +49,7 @@ def find_anomalies(
     unit: float,
     visitors: VisitorColumn | None,
     outcome: Outcome | None = None,
+    is_exhaustive: bool = True,
 ) -> list[SampledAnomaly]:
     """Return the anomalies of a table or of a weighted sample: the largest first, and those that convert as usual last.
 
@@ -59,11 +59,13 @@ def find_anomalies(
         unit: The weight of one observation: 1 for a whole table, and the sampling stride for a sample.
         visitors: The visitor of each row; None if all rows are independent.
         outcome: The conversions, if the table has any.
+        is_exhaustive: If False, only the largest surges are sought, in one round.
     """
     whole = traffic = build_traffic(axes, weights, unit, visitors)
     chosen: list[Candidate] = []
-    for min_score_ratio in [_MIN_ROUND_SCORE_RATIO] * (_MAX_ROUNDS - 1) + [0.0]:
-        candidates, traffic = _choose_candidates(traffic, _build_pool(traffic, outcome), min_score_ratio)
+    for round_number in range(1, _MAX_ROUNDS + 1 if is_exhaustive else 2):
+        pool, is_last = _build_pool(traffic, outcome, is_exhaustive), round_number == _MAX_ROUNDS
+        candidates, traffic = _choose_candidates(traffic, pool, 0.0 if is_last else _MIN_ROUND_SCORE_RATIO)
         chosen += candidates
         if not candidates:
             break
@@ -88,19 +90,16 @@ class _Description:
         timeless = self.seed.confirm(traffic, self.terms) if self.seed else None
         surge = find_surge(traffic, self.terms)
         candidate = surge if surge and not (timeless and timeless.observed > 2 * surge.observed) else timeless
-        if candidate is None:
-            return None
-        matched = traffic.table.weights[traffic.match_all_rows(candidate.terms)].sum()
-        return candidate if candidate.observed >= max(traffic.min_rows, _MIN_NEW_SHARE * matched) else None
+        return candidate if candidate and candidate.observed >= traffic.min_rows else None
 
 
-def _build_pool(traffic: Traffic, outcome: Outcome | None) -> list[_Description]:
+def _build_pool(traffic: Traffic, outcome: Outcome | None, is_exhaustive: bool) -> list[_Description]:
     if traffic.weights.sum() < traffic.min_rows:
         return []
     sources: list[Iterable[Seed]] = [
         generate_surge_seeds(traffic),
         generate_source_seeds(traffic),
-        generate_combination_seeds(traffic),
+        generate_combination_seeds(traffic) if is_exhaustive else (),
         generate_conversion_seeds(traffic, outcome) if outcome else (),
     ]
     pool = [description for seeds in sources for description in _fit_seeds(traffic, seeds)]

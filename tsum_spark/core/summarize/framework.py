@@ -19,6 +19,7 @@ from tsum_spark.core.summarize.spike_hunting import run_spike_hunting
 from tsum_spark.core.summarize.table import TermTable
 
 MAX_SAMPLED_PATTERNS = 1000
+_MAX_EVEN_LIFT = 2.0  # a steady poller has up to about this lift on the quietest day of a week
 
 # Takes the table, the maximum number of patterns and the seed.
 PatternProposer: TypeAlias = Callable[[TermTable, int | None, int], Sequence[TermIds]]
@@ -38,13 +39,34 @@ class Strategy:
         return select_min_cost_list(ordering(patterns, table, costs, max_patterns) for ordering in orderings)
 
 
+def _merge_even_splits(propose: PatternProposer) -> PatternProposer:
+    """Make `propose` give one pattern for several that differ only in a group, such as a weekday, that says nothing.
+
+    Naming any group of a column saves bits, even if the pattern's rows are spread over the groups as all rows are.
+    """
+
+    def propose_merged(table: TermTable, max_patterns: int | None, seed: int) -> list[TermIds]:
+        patterns = list(propose(table, max_patterns, seed))
+        splits: dict[tuple[TermIds, int], list[TermIds]] = {}
+        for pattern in patterns:
+            for term in (term for term in pattern if table.coarse[term] and len(pattern) > 1):
+                rest = tuple(other for other in pattern if other != term)
+                even_share = table.totals[term] / table.weights.sum()
+                if table.sum_weights(pattern) < min(_MAX_EVEN_LIFT * even_share, 0.5) * table.sum_weights(rest):
+                    splits.setdefault((rest, table.column[term]), []).append(pattern)
+        merged = {part: rest for (rest, _), parts in splits.items() if len(parts) > 1 for part in parts}
+        return list(dict.fromkeys(merged.get(pattern, pattern) for pattern in patterns))
+
+    return propose_merged
+
+
 _PAPER_STRATEGIES = (
-    Strategy("local-expansion", lambda table, limit, _: run_local_expansion(table, limit), may_keep_order=False),
+    Strategy("local-expansion", _merge_even_splits(lambda table, limit, _: run_local_expansion(table, limit)), False),
     Strategy("spike-hunting", lambda table, *_: run_spike_hunting(table), may_keep_order=False),
 )
 BUILT_IN_STRATEGIES = {
     strategy.name: strategy
-    for strategy in (*_PAPER_STRATEGIES, Strategy("refine", run_refine, fallbacks=_PAPER_STRATEGIES))
+    for strategy in (*_PAPER_STRATEGIES, Strategy("refine", _merge_even_splits(run_refine), True, _PAPER_STRATEGIES))
 }
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tsum_spark.core.search.significance import compute_g_bits
 from tsum_spark.core.summarize.table import MIN_TRAIT_SHARE, TermTable
 
 _MIN_LIFT = 1.25
@@ -50,5 +51,4 @@ def find_trait_terms(table: TermTable) -> list[int]:
 
 def _compute_kl_divergence(observed: Any, expected: Any) -> Any:
     """Return the divergence of two Bernoulli distributions, in bits per row."""
-    observed, expected = np.clip(observed, 1e-300, 1 - 1e-15), np.clip(expected, 1e-300, 1 - 1e-15)
-    return observed * np.log2(observed / expected) + (1 - observed) * np.log2((1 - observed) / (1 - expected))
+    return compute_g_bits(observed, expected) + compute_g_bits(1 - observed, 1 - expected)
