@@ -18,7 +18,8 @@ Basis = Literal["time", "peers", "independence", "conversions"]
 FIT_RATIO = 1.5  # the least that any column tolerates, and what counts as no evidence while a pattern is fitted
 # Where drift cannot be measured. In TalkingData a third of the large channels move by 25% a day, and some double.
 DEFAULT_RATIO = 3.0
-_DRIFT_SIGMAS, _MAX_RATIO = 3.0, 10.0
+_DRIFT_SIGMAS = 3.0  # about one value in 700 drifts further upwards
+_MAX_RATIO = 10.0  # a tenfold change is worth reporting in any column
 _MIN_DRIFT_CELLS, _MAX_DRIFT_CELLS, _MIN_DRIFT_EVENTS = 6, 40, 5.0  # enough for a median, of counts that can be read
 
 # The score's constants were set on five real access logs. Past this lift, a pattern has only 5% ordinary rows, and

@@ -16,7 +16,7 @@ _MIN_PERIOD_STEPS = 5  # of the times' resolution; closer rows are one tick, as 
 _MAX_JITTER_SHARE = 0.1  # of the period, beyond one step of rounding
 # Under a quarter of the gaps of random arrivals equal the one before, so chance gives these under once in 30,000.
 _MIN_TICK_COUNT, _MIN_EVEN_SHARE = 20, 0.7
-# Spreads, and the least and the greatest ratio. Measured on planted scanners among sessions of up to 200 rows, and on a
+# Spreads, and the least and the greatest ratio. Checked on planted scanners among sessions of up to 200 rows, and on a
 # production log whose largest sessions are 39 scanners.
 _FENCE = 3.0, 1.5, 15.0
 _EDGE_SHARE = 0.02  # of the log's duration, within which a poller counts as present at its start or end
