@@ -128,8 +128,17 @@ def test_a_candidate_is_held_back_with_the_reason(candidate, reason):
         build_candidate(sums={"conversions": 1}, group_converts=True, lacks_conversions=True, is_steady=True),
         build_candidate(sums={"errors": 100, "rejected": 100}, path_rows=90, evidence="rejected", is_steady=True),
         build_candidate(sums={"errors": 100, "rejected": 100, "unavailable": 100}, agent="Googlebot"),
+        build_candidate(sums={"assets": 25, "served": 27, "errors": 64, "rejected": 64}),
     ],
-    ids=["host", "ipv6", "value", "bot-among-customers", "password-guessing", "scanner-named-googlebot"],
+    ids=[
+        "host",
+        "ipv6",
+        "value",
+        "bot-among-customers",
+        "password-guessing",
+        "scanner-named-googlebot",
+        "crawling-scan",
+    ],
 )
 def test_a_source_that_misbehaves_is_listed(candidate):
     assert run_gate(candidate) == ([candidate.entry.value], {})
