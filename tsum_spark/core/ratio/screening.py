@@ -7,7 +7,7 @@ from tsum_spark.core.ratio.amounts import RatioAmounts
 
 REASON_RESTATES_NUMERATOR = "it only tells which rows have a numerator"
 
-_MAX_ERROR_SHARE = 0.01
+_MAX_ERROR_SHARE = 0.01  # not measured: it allows a few rows in which the two columns disagree
 
 
 def restates_numerator(codes: IntArray, side: RatioAmounts) -> bool:

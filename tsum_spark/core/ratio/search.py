@@ -33,7 +33,8 @@ def search_ratio_causes(
     if not (window.numerators.any() or baseline.numerators.any()):
         return []
     column = find_visitor_column(cells.axes, window.denominators, baseline.denominators)
-    events = EventModel(_estimate_min_event_size(window, baseline, mean_row_denominator), column and column.codes)
+    visitors = column.codes if column else None
+    events = EventModel(_estimate_min_event_size(window, baseline, mean_row_denominator), visitors)
     sides = standardize_sides(cells.grids, events, window, baseline)
     causes, table = search_rate_causes(build_rate_table(cells, sides[0], sides[1], column is not None), max_causes)
     volume = search_causes(cells, max_causes, thorough=False)
