@@ -99,7 +99,7 @@ def estimate_baseline(
         indexes=selection.indexes,
         is_contaminated=not periods.keys().isdisjoint(incident_excess),
         min_complete_rows=_compute_min_complete_rows(measures[0], selection),
-        missing_sources=_find_missing_sources(all_series[0], selection, volume, period),
+        missing_sources=_find_missing_sources(all_series[0], selection.peers, volume, period),
     )
 
 
@@ -181,15 +181,10 @@ def _compute_min_complete_rows(volume: CalibratedSeries, selection: _Selection) 
 
 
 def _find_missing_sources(
-    series: PeriodSeries, selection: _Selection, volume: Expectation, period: PeriodCounts
+    series: PeriodSeries, peers: Sequence[int], volume: Expectation, period: PeriodCounts
 ) -> dict[LevelValue, float]:
     """A source is missing if it is as large as a cause that is an alarm, and the total lacks a quarter of it."""
     if not (period.rows and volume.total >= volume.min_alarm_total and volume.total > 0):
         return {}
-    missing = find_missing_sources(series, selection.peers, volume.min_excess / volume.total)
-    usual = dict(zip(series.values, series.get_usual_shares(selection.anchors), strict=True)) if missing else {}
-    return {
-        value: share
-        for value, share in missing.items()
-        if usual[value] and period.rows < volume.total * (1 - share / 4)
-    }
+    missing = find_missing_sources(series, peers, volume.min_excess / volume.total)
+    return {value: share for value, share in missing.items() if period.rows < volume.total * (1 - share / 4)}

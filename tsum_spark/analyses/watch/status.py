@@ -102,14 +102,12 @@ class AlarmRule:
 
     def _find_spike(self, causes: ClassifiedCauses, sign: int) -> PeriodAssessment | None:
         min_excess, is_rise_in_volume = self.thresholds.min_excess, sign > 0 and not self.baseline.numerator
-        # If the other traffic fell, a cause's share rises without any additional rows.
-        is_strict = bool(self._describe_missing_rows()) or self.baseline.kind in ("other-days", "neighbours")
 
         def get_excess(cause: Cause) -> float:
             if not is_rise_in_volume:
                 return sign * cause.excess
             usual_rows = self.baseline.volume.total * cause.baseline_rows / (causes.baseline_rows or math.inf)
-            return min(cause.excess, (cause.rows - usual_rows) / (1 if is_strict else MIN_ADDED_FRACTION))
+            return min(cause.excess, (cause.rows - usual_rows) / MIN_ADDED_FRACTION)
 
         def is_alarm(cause: Cause) -> bool:
             period_count = causes.open_period_counts.get(cause.id, 0)
