@@ -17,7 +17,7 @@ from tsum_spark.options import format_option
 from tsum_spark.results.exclusions import Exclusion
 
 # The large browsers of five real logs had 55% or more of assets, but a page that polls lowers that. Scanners had under
-# 5%, and up to 25% where they also crawled the site, with over half of their requests rejected.
+# 5%, and up to 25% where they also crawled the site, with errors on over a third of their requests.
 _MIN_ASSET_SHARE, _MIN_REJECTED_ASSET_SHARE = 0.1, 1 / 3
 _MAX_CONVERSION_SHARE = 0.05
 _UNSAFE_TEXT = re.compile(r"^\s|\s$|^$|^[=+@\"]|^-(?![\d.]+$)|[,;]\s*[=+\-@]")
@@ -116,7 +116,7 @@ def _check_behavior(behavior: Behavior, entry: Exclusion) -> str | None:
         return "masked address: the log's addresses end in .0, so this one stands for an unknown host"
     if converts or behavior.conversion_share >= _MAX_CONVERSION_SHARE:
         return "converts: it brings conversions, as ordinary visitors do"
-    if sums.assets >= sums.rows * (_MIN_REJECTED_ASSET_SHARE if sums.rejected > half else _MIN_ASSET_SHARE):
+    if sums.assets >= sums.rows * (_MIN_REJECTED_ASSET_SHARE if sums.errors > sums.rows / 3 else _MIN_ASSET_SHARE):
         return "loads page assets: it behaves as a browser does"
     # One path that is missing, or that a browser is denied, is a broken page and no search for a way in.
     if sums.server_errors > half or (has_one_path and (sums.errors if sums.assets else sums.unavailable) > half):
