@@ -22,9 +22,8 @@ def count_causes(case: str, window: pd.DataFrame, baseline: pd.DataFrame) -> int
 
 def measure_independent_draws(run: Run) -> Figures:
     generate_clicks, cause_count = import_yardstick("spikes").synthetic_clicks, 0
-    for index, (window_rows, baseline_rows) in enumerate(
-        run.select([(8_000, 300_000), (8_000, 300_000), (300_000, 8_000), (1_000, 300_000)], slice(2))
-    ):
+    sizes = [(8_000, 300_000), (8_000, 300_000), (300_000, 8_000), (1_000, 300_000)]
+    for index, (window_rows, baseline_rows) in run.select(list(enumerate(sizes)), slice(1, 3)):
         rng = np.random.default_rng([run.seed, index])
         window = generate_clicks(rng, window_rows, "2026-03-10")
         baseline = generate_clicks(rng, baseline_rows, "2026-03-09")

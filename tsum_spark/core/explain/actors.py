@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tsum_spark.core.arrays import IntArray, sum_by_present_code
+from tsum_spark.core.arrays import FloatArray, sum_by_present_code
 from tsum_spark.core.explain.dispersion import NoiseModel
 from tsum_spark.core.explain.hosts import is_sparse_prefix
 from tsum_spark.core.explain.refinement import CountScorer, fit_cause
@@ -91,8 +91,11 @@ class _ActorSearch:
         return groups
 
     @cached_property
-    def _outlier_rows(self) -> IntArray:
-        return np.concatenate([self.residue.rows[:0], *(group.rows for group in self._outliers)])
+    def _outlier_weights(self) -> FloatArray:
+        weights = np.zeros(len(self.residue.cells))
+        for group in self._outliers:
+            weights[group.rows] = self.residue.cells.pooled[group.rows]
+        return weights
 
     @cached_property
     def _event_weight(self) -> float:
@@ -116,8 +119,7 @@ class _ActorSearch:
             return False
         if any(is_sparse_prefix(cells.axes[term.axis], term, group.rows) for term in group.pattern):
             return False
-        outlier_rows = np.intersect1d(group.rows, self._outlier_rows)
-        return cells.pooled[outlier_rows].sum() > group.inside.pooled / 2 or self._is_large(group)
+        return self._outlier_weights[group.rows].sum() > group.inside.pooled / 2 or self._is_large(group)
 
     def _is_large(self, group: Subgroup) -> bool:
         cells = self.residue.cells
@@ -158,18 +160,20 @@ class _ActorSearch:
             codes = codes[group.reference.compute_excess(window, baseline) >= _LARGE_SHARE * group.excess]
             parts = [residue.select_group((ValueTerm(index, (code,)),)) for code in codes.tolist()]
             parts = sorted(filter(self._is_actor, parts), key=lambda part: -part.excess)
-            if not (parts and self._differs_from_rest(parts[0], group)):
+            if not parts:
                 continue
             # A crowd is not split by its browsers: these describe it far worse than its common referrer does.
             gains = [float(group.reference.compute_gain(*part.inside)) for part in [group, *parts]]
             is_visitor = self._rank_description(parts[0]) == _ONE_VISITOR
-            if is_visitor or (len(parts) > 1 and sum(gains[1:]) >= (1 - _GAIN_TOLERANCE) * gains[0]):
+            is_covered = len(parts) > 1 and sum(gains[1:]) >= (1 - _GAIN_TOLERANCE) * gains[0]
+            if (is_visitor or is_covered) and self._differs_from_rest(parts[0], group):
                 options.append(((is_visitor, len(parts), -sum(gains)), parts[0]))
         return min(options, key=lambda option: option[0])[1] if options else group
 
     def _differs_from_rest(self, part: Subgroup, group: Subgroup) -> bool:
         """Whether `part` has a value that the rest of the excess of `group` mostly lacks."""
-        contrast, rest = self.residue.build_contrast(group.reference), np.setdiff1d(group.rows, part.rows)
+        contrast = self.residue.build_contrast(group.reference)
+        rest = group.rows[~np.isin(group.rows, part.rows, kind="table")]
         traits = (term for term in self.residue.find_traits(part) if isinstance(term, ValueTerm))
         shares = (compute_excess_share(contrast, rest, term) for term in traits)
         return contrast.sum_excess(rest) > 0 and any(share < 0.5 for share in shares)

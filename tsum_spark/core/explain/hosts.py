@@ -29,5 +29,6 @@ def is_sparse_prefix(axis: SearchAxis, term: Term, rows: IntArray) -> bool:
     """Whether `term` is a prefix that describes the hosts of `rows` worse than a list does."""
     if not (isinstance(axis, PrefixAxis) and isinstance(term, RangeTerm)):
         return False
-    host_count, length = len(np.unique(axis.codes[rows])), axis.find_common_prefix(term.low, term.high)[1]
+    host_count = int(np.count_nonzero(np.bincount(axis.codes[rows])))
+    length = axis.find_common_prefix(term.low, term.high)[1]
     return axis.width == 32 and host_count <= max(_MAX_READABLE_HOSTS, _MIN_DENSITY * 2 ** (32 - length))

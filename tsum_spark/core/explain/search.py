@@ -57,7 +57,7 @@ def search_causes(cells: CellTable, max_causes: int, thorough: bool = True) -> S
             residue = _rebuild_residue(residue, extended)
             causes = _refit_causes(residue, extended, len(actors))
             residue = residue if causes == extended else _rebuild_residue(residue, causes)
-        if (causes == previous and (sweep or not thorough)) or len(causes) >= max_causes:
+        if (len(causes) <= len(previous) and (sweep or not thorough)) or len(causes) >= max_causes:
             break
     findings = [
         FittedCause(group, restored.find_traits(group), restored.estimate_table_excess(group))
