@@ -12,10 +12,11 @@ from tsum_spark.cli import session
 TERMINATED_PROGRAM = """
 import os, signal, time
 from tsum_spark.cli.interrupts import cancel_jobs_on_interrupt
-from tsum_spark.readers.snapshots import create_temporary_directory
+from tsum_spark.readers.listing import DataFile
+from tsum_spark.readers.temporary_files import allocate_file
 
 with cancel_jobs_on_interrupt():
-    print(create_temporary_directory())
+    print(allocate_file(DataFile("file:///clicks.csv", None, "", ()), "clicks.csv")[1])
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(60)
 """

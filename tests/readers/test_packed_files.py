@@ -38,9 +38,9 @@ def build_workbook(**sheets):
 def test_zip_and_xz_files_are_read_with_their_partitions(read, write, tmp_path):
     members = {"../../_1.csv": "a\n1\n", "sub/": "", "sub/2.csv": "a\n2\n", "__MACOSX/._1.csv": "\0", "README.md": "x"}
     write("in/day=01/clicks.ZIP", build_zip(members | {"book.xlsx": build_workbook(data=[["a"], [3]])}))
-    write("in/day=a%2Fb/clicks.csv.xz", lzma.compress(b"a\n4\n"))
+    write("in/day=é%2Fb/clicks.csv.xz", lzma.compress(b"a\n4\n"))
     result = read(tmp_path / "in")
-    assert sorted(map(tuple, result.frame.collect())) == [("1", "01"), ("2", "01"), ("3", "01"), ("4", "a/b")]
+    assert sorted(map(tuple, result.frame.collect())) == [("1", "01"), ("2", "01"), ("3", "01"), ("4", "é/b")]
     assert "clicks.ZIP (README.md)" in result.warnings[0]
     assert [path.name for path in tmp_path.iterdir()] == ["in"]
 

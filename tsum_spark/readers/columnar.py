@@ -7,6 +7,7 @@ from threading import Lock
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.functions import expr
 
 from tsum_spark.errors import InputError
 from tsum_spark.readers import limits, storage
@@ -65,19 +66,11 @@ def _load_by_schema(loader: FileLoader, groups: dict[pa.Schema, list[DataFile]])
         nanoseconds = {column.path for column in stored if "timeUnit=nanoseconds" in str(column.logical_type)}
         if nanoseconds:
             loader.spark.conf.set(NANOSECONDS_AS_LONG_CONF, "true")
-        frame = _load_merged(loader, members)
         conversions = {
-            field.name: _build_microseconds_sql(field, quote_identifier(field.name), field.name, nanoseconds)
+            field.name: expr(_build_microseconds_sql(field, quote_identifier(field.name), field.name, nanoseconds))
             for field in schema
         }
-        frames.append(
-            frame.selectExpr(
-                *(
-                    f"{conversions.get(name, quote_identifier(name))} AS {quote_identifier(name)}"
-                    for name in frame.columns
-                )
-            )
-        )
+        frames.append(_load_merged(loader, members).withColumns(conversions))
     return union_by_name(frames)
 
 

@@ -22,6 +22,8 @@ from tsum_spark.spark.sql import to_sql_literal
 LINE_COLUMN = "_line"
 FILE_COLUMN = "_file"
 LINE_NUMBER_COLUMN = "_number"
+# Spark removes the byte order mark at the start of a file, but not those of files that were concatenated.
+STRIP_BOM_SQL = f"IF(startswith({LINE_COLUMN}, '{BOM}'), substring({LINE_COLUMN}, 2), {LINE_COLUMN})"
 
 _OFFSET_COLUMN = "_offset"
 _OPEN_COST_CONF = "spark.sql.files.openCostInBytes"
@@ -75,12 +77,10 @@ class TextFiles:
         """Each line, its file and split, and the partition columns. By default CR, LF and both end a line."""
         if end is None and self.is_wide:
             return strip_line_ends(self.read_lines("\n"))
-        return self._decode_lines(
-            _read_raw_text(self.spark, self.files, {"lineSep": self.encode_line_end(end)} if end else {})
-        )
+        return self._read_decoded({"lineSep": self.encode_line_end(end)} if end else {})
 
     def read_whole_files(self) -> DataFrame:
-        return self._decode_lines(_read_raw_text(self.spark, self.files, {"wholetext": "true"}))
+        return self._read_decoded({"wholetext": "true"})
 
     def read_heads(self) -> Iterator[tuple[DataFile, str]]:
         """The first lines of each file. Bad bytes pass here, as they are counted with those of the other lines."""
@@ -92,19 +92,14 @@ class TextFiles:
                 raise limits.make_row_length_error(str(file))
             yield file, text
 
-    def _decode_lines(self, raw: DataFrame) -> DataFrame:
+    def _read_decoded(self, options: dict[str, str]) -> DataFrame:
+        raw = _read_raw_text(self.spark, self.files, options)
         text = f"replace(decode(CAST({LINE_COLUMN} AS BINARY), {to_sql_literal(self.charset)}), '{BOM}', '')"
         return raw if self.encoding == "utf-8" else replace_line_column(raw, text)
 
 
 def format_encoding_hint() -> str:
     return f"Name its encoding with {format_option('encoding')}, such as windows-1252 or utf-16."
-
-
-def strip_byte_order_marks(lines: DataFrame) -> DataFrame:
-    """Spark removes the mark at the start of a file, but not those of files that were concatenated."""
-    has_mark = f"startswith({LINE_COLUMN}, '{BOM}')"
-    return replace_line_column(lines, f"IF({has_mark}, substring({LINE_COLUMN}, 2), {LINE_COLUMN})")
 
 
 def strip_line_ends(lines: DataFrame) -> DataFrame:

@@ -35,10 +35,8 @@ def check_block_headers(files: Sequence[DataFile]) -> None:
     for file in files:
         if file.local and file.compression in ("lz4", "snappy"):
             with file.local.open("rb") as stream:
-                compressed_length = int.from_bytes(stream.read(8)[4:], "big")
-                stream.seek(0)
-                is_frame = stream.read(4) in _FRAME_SIGNATURES
-            if is_frame or compressed_length > file.local.stat().st_size:
+                header = stream.read(8)
+            if header[:4] in _FRAME_SIGNATURES or int.from_bytes(header[4:], "big") > file.local.stat().st_size:
                 raise InputError(
                     f"{file} is not in Hadoop's {file.compression} block format, the only one that Spark reads. "
                     "Decompress it, or compress it with gzip."
@@ -47,13 +45,9 @@ def check_block_headers(files: Sequence[DataFile]) -> None:
 
 def check_line_lengths(files: Sequence[DataFile]) -> None:
     """Spark would run out of memory on such a line before it could measure it."""
+    large_files = [file for file in files if can_open_locally(file) and not are_small_local_files([file])]
     with ThreadPoolExecutor() as threads:
-        list(
-            threads.map(
-                _probe_line_length,
-                [file for file in files if can_open_locally(file) and not are_small_local_files([file])],
-            )
-        )
+        list(threads.map(_probe_line_length, large_files))
 
 
 def _probe_line_length(file: DataFile) -> None:

@@ -1,58 +1,43 @@
 """Giving every pass the same rows: files that may be growing are copied, and other local files are checked."""
 
-import atexit
 import os
 import shutil
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import TypeAlias
 
 from pyspark.sql import SparkSession
 
 from tsum_spark.errors import InputError
 from tsum_spark.readers import limits
 from tsum_spark.readers.listing import DataFile, format_first_and_count
-from tsum_spark.readers.storage import to_spark_uri
+from tsum_spark.readers.temporary_files import allocate_file, has_local_master
 
 # A large log is appended to often, and is costly to copy, so its idle timeout is shorter.
 _LARGE_FILE_BYTES = 100_000_000
 _LARGE_FILE_IDLE_SECONDS = 60
 _SMALL_FILE_IDLE_SECONDS = 3600
 
-
-class FileVersion(NamedTuple):
-    size: int
-    modified_ns: int
+FileVersion: TypeAlias = tuple[int, int]  # the size, and the time of modification in nanoseconds
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A private copy of the file at `source`. `partial_line_bytes` is the length of an unterminated last line."""
+    """`file` is a private copy of the first `size` bytes of `source`. `partial_line` is an unterminated last line."""
 
     source: Path
-    path: Path
+    file: DataFile
     size: int
-    partial_line_bytes: int
+    partial_line: bytes
 
     def has_source_grown(self) -> bool:
         version = get_version(self.source)
-        return version is not None and version.size > self.size
-
-    def read_head(self) -> bytes:
-        with self.path.open("rb") as stream:
-            return stream.read(limits.MAX_ROW_BYTES)
-
-    def read_partial_line(self) -> bytes:
-        with self.path.open("rb") as stream:
-            stream.seek(self.size - self.partial_line_bytes)
-            return stream.read()
+        return version is not None and version[0] > self.size
 
     def remove_partial_line(self) -> None:
-        os.truncate(self.path, self.size - self.partial_line_bytes)
+        os.truncate(str(self.file.local), self.size - len(self.partial_line))
 
 
 def get_version(path: Path) -> FileVersion | None:
@@ -61,7 +46,7 @@ def get_version(path: Path) -> FileVersion | None:
         status = path.stat()
     except FileNotFoundError:
         return None
-    return FileVersion(status.st_size, status.st_mtime_ns)
+    return status.st_size, status.st_mtime_ns
 
 
 def record_versions(files: Sequence[DataFile]) -> dict[Path, FileVersion | None]:
@@ -76,65 +61,30 @@ def check_unchanged(versions: Mapping[Path, FileVersion | None]) -> None:
         )
 
 
-def has_local_master(spark: SparkSession) -> bool:
-    """Whether tasks can read the driver's temporary files."""
-    return isinstance(spark, SparkSession) and str(spark.sparkContext.master).startswith("local")
-
-
-def create_temporary_directory() -> Path:
-    return Path(tempfile.mkdtemp(dir=_create_temporary_root()))
-
-
-def snapshot_live_files(spark: SparkSession, files: Sequence[DataFile]) -> tuple[list[DataFile], list[Snapshot]]:
-    """Return `files` with each recently modified text file replaced by a copy, and those copies.
+def snapshot_live_files(spark: SparkSession, files: Sequence[DataFile]) -> dict[DataFile, Snapshot]:
+    """Copy each recently modified text file among `files`.
 
     Spark cannot stop reading at a byte offset, so only a copy hides appended lines. Only a local master can read it.
     """
-    if not (has_local_master(spark) and any(map(_may_be_live, files))):
-        return list(files), []
-    directory = create_temporary_directory()
-    stable_files, snapshots = [], []
-    for file in files:
-        if not (file.local and _may_be_live(file)):
-            stable_files.append(file)
-            continue
-        # The copy keeps the whole path, and with it the partition directories.
-        snapshot = _copy_file(file.local, directory.joinpath(*file.local.parts[1:]))
-        base = (
-            to_spark_uri(snapshot.path).removesuffix(file.uri.removeprefix(file.base)) if file.partition else file.base
-        )
-        stable_files.append(
-            replace(file, uri=to_spark_uri(snapshot.path), local=snapshot.path, base=base, source=str(file.local))
-        )
-        snapshots.append(snapshot)
-    return stable_files, snapshots
+    if not has_local_master(spark):
+        return {}
+    uncompressed = {file: file.local for file in files if file.local and not (file.compression or file.source)}
+    return {file: _copy_file(file, path) for file, path in uncompressed.items() if _may_be_live(path)}
 
 
-def _may_be_live(file: DataFile) -> bool:
-    if not file.local or file.compression or file.source:
-        return False
-    status = file.local.stat()
+def _may_be_live(path: Path) -> bool:
+    status = path.stat()
     timeout = _LARGE_FILE_IDLE_SECONDS if status.st_size > _LARGE_FILE_BYTES else _SMALL_FILE_IDLE_SECONDS
     return time.time() - status.st_mtime < timeout
 
 
-@cache
-def _create_temporary_root() -> str:
-    """DataFrames read their files lazily, so the copies last until the process exits."""
-    root = tempfile.mkdtemp(prefix="tsum-spark-")
-    atexit.register(shutil.rmtree, root, ignore_errors=True)
-    return root
-
-
-def _copy_file(source: Path, target: Path) -> Snapshot:
+def _copy_file(file: DataFile, source: Path) -> Snapshot:
+    copy, target = allocate_file(file, file.name)
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, target)
     except OSError as error:
         target.unlink(missing_ok=True)
-        raise InputError(
-            f"Cannot read {source} into a snapshot in {tempfile.gettempdir()}: {error.strerror}."
-        ) from error
+        raise InputError(f"Cannot read {source} into a snapshot in {target.parent}: {error.strerror}.") from error
     size = target.stat().st_size
     with target.open("rb") as stream:
         stream.seek(max(0, size - limits.MAX_ROW_BYTES))
@@ -142,4 +92,4 @@ def _copy_file(source: Path, target: Path) -> Snapshot:
     last_line_end = max(tail.rfind(b"\n"), tail.rfind(b"\r"))
     # NUL bytes mean UTF-16 or UTF-32, where a line end is not one byte.
     has_line_end = last_line_end >= 0 and b"\0" not in tail[last_line_end - 1 :]
-    return Snapshot(source, target, size, len(tail) - last_line_end - 1 if has_line_end else 0)
+    return Snapshot(source, copy, size, tail[last_line_end + 1 :] if has_line_end else b"")

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from pyspark.sql import DataFrame, SparkSession
@@ -17,6 +17,7 @@ from tsum_spark.spark.sql import quote_identifier, to_sql_literal
 JAVA_CHARSETS_CONF = "spark.sql.legacy.javaCharsets"
 NANOSECONDS_AS_LONG_CONF = "spark.sql.legacy.parquet.nanosAsLong"
 
+_PARALLEL_LISTING_CONF = "spark.sql.sources.parallelPartitionDiscovery.threshold"
 # These override the session's settings of the same names, which would drop rows without an error.
 STRICT_OPTIONS = {"ignoreCorruptFiles": "false", "ignoreMissingFiles": "false"}
 # Hadoop cannot form the name of the checksum file for a local name with a colon.
@@ -30,8 +31,7 @@ class FileLoader:
     options: Mapping[str, str] = field(default_factory=dict)
 
     def infer_schema(self, files: Sequence[DataFile]) -> StructType:
-        with self._use_serial_listing(files):
-            return self._load(files, None, {}).schema
+        return self._load(files).schema
 
     def load(self, files: Sequence[DataFile], schema: StructType, extra_columns: Sequence[str] = ()) -> DataFrame:
         """The files' columns, their partition values as text, and the expressions in `extra_columns`."""
@@ -40,41 +40,24 @@ class FileLoader:
         batches = defaultdict(list)
         for file in files:
             batches[file.partition if has_name_conflict else (file.base, *dict(file.partition))].append(file)
-        load_batch = self._load_with_constants if has_name_conflict else self._load_with_partitions
-        with self._use_serial_listing(files):
-            return union_by_name([load_batch(batch, schema, extra_columns) for batch in batches.values()])
 
-    def _load_with_partitions(
-        self, files: Sequence[DataFile], schema: StructType, extra_columns: Sequence[str]
-    ) -> DataFrame:
-        keys = [StructField(key, StringType()) for key, _ in files[0].partition]
-        frame = self._load(files, StructType([*schema, *keys]), {"basePath": files[0].base} if keys else {})
-        return frame.selectExpr("*", *extra_columns) if extra_columns else frame
+        def load_batch(batch: Sequence[DataFile]) -> DataFrame:
+            partition = {key: value for key, value in batch[0].partition if key.lower() not in column_names}
+            if partition and not has_name_conflict:
+                keys = [StructField(key, StringType()) for key in partition]
+                frame = self._load(batch, StructType([*schema, *keys]), basePath=batch[0].base)
+                return frame.selectExpr("*", *extra_columns)
+            # Spark would let a directory's value replace the file's column of that name.
+            constants = [f"string({to_sql_literal(partition[key])}) AS {quote_identifier(key)}" for key in partition]
+            return self._load(batch, schema).selectExpr("*", *constants, *extra_columns)
 
-    def _load_with_constants(
-        self, files: Sequence[DataFile], schema: StructType, extra_columns: Sequence[str]
-    ) -> DataFrame:
-        """Spark would let a directory's value replace the file's column of that name."""
-        column_names = {name.lower() for name in schema.names}
-        values = [
-            f"CAST({to_sql_literal(value)} AS STRING) AS {quote_identifier(key)}"
-            for key, value in files[0].partition
-            if key.lower() not in column_names
-        ]
-        return self._load(files, schema, {}).selectExpr("*", *values, *extra_columns)
+        return union_by_name(list(map(load_batch, batches.values())))
 
-    def _load(
-        self, files: Sequence[DataFile], schema: StructType | None, extra_options: Mapping[str, str]
-    ) -> DataFrame:
-        has_colon = any(file.local and ":" in file.local.name for file in files)
-        reader = self.spark.read.options(
-            **self.options, **extra_options, **STRICT_OPTIONS, **(_NO_CHECKSUM_OPTIONS if has_colon else {})
-        )
-        escaped_paths = [escape_glob(file.uri) for file in files]
-        return reader.load(escaped_paths, self.format, schema)
-
-    def _use_serial_listing(self, files: Sequence[DataFile]) -> AbstractContextManager[None]:
-        """Given over 32 paths, Spark starts a task for each, which only pays on a remote store."""
-        if not all(file.local for file in files):
-            return nullcontext()
-        return try_override_conf(self.spark, "spark.sql.sources.parallelPartitionDiscovery.threshold", len(files) + 1)
+    def _load(self, files: Sequence[DataFile], schema: StructType | None = None, **options: str) -> DataFrame:
+        if any(file.local and ":" in file.local.name for file in files):
+            options |= _NO_CHECKSUM_OPTIONS
+        reader = self.spark.read.options(**self.options, **options, **STRICT_OPTIONS)
+        # Given over 32 paths, Spark starts a task for each, which only pays on a remote store.
+        serial_listing = try_override_conf(self.spark, _PARALLEL_LISTING_CONF, len(files) + 1)
+        with serial_listing if all(file.local for file in files) else nullcontext():
+            return reader.load([escape_glob(file.uri) for file in files], self.format, schema)

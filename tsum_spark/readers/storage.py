@@ -115,19 +115,15 @@ def move_file(path: PathOrUri, target: PathOrUri) -> None:
 
 
 def read_bytes(path: PathOrUri) -> bytes:
-    with (
-        _open_file_system(path, "read") as (file_system, inner_path),
-        file_system.open_input_stream(inner_path, compression=None) as stream,
-    ):
-        return bytes(stream.read())
+    with open_file(path) as file:
+        return bytes(file.read())
 
 
-def read_text(path: PathOrUri, encoding: str = "utf-8") -> str:
+def read_text(path: PathOrUri) -> str:
     try:
-        return read_bytes(path).decode(encoding).removeprefix("\ufeff")
+        return read_bytes(path).decode().removeprefix("\ufeff")
     except UnicodeDecodeError as error:
-        problem = f"is not {encoding.upper()} text (see byte {error.start:,})"
-        raise InputError(f"{path} {problem}. Save it as UTF-8.") from None
+        raise InputError(f"{path} is not UTF-8 text (see byte {error.start:,}). Save it as UTF-8.") from None
 
 
 def write_text(path: PathOrUri, text: str) -> None:

@@ -13,6 +13,7 @@ from tsum_spark.readers.json.reader import read_json
 from tsum_spark.readers.line_classification import ParsedText
 from tsum_spark.readers.lines import TextFiles
 from tsum_spark.readers.listing import DataFile, format_first_and_count
+from tsum_spark.readers.local_text import read_local_head
 from tsum_spark.readers.logs.reader import is_complete_entry, read_log
 from tsum_spark.readers.options import ReadOptions
 from tsum_spark.readers.snapshots import Snapshot, check_unchanged, record_versions, snapshot_live_files
@@ -31,9 +32,10 @@ def read_text_files(
     cache: FrameCache | None,
 ) -> ReadResult:
     """Read live files from snapshots, without a last line that is still being written."""
-    files, snapshots = snapshot_live_files(spark, files)
+    snapshots = snapshot_live_files(spark, files)
+    files = [snapshots[file].file if file in snapshots else file for file in files]
     versions = record_versions(files)
-    unterminated = [snapshot for snapshot in snapshots if snapshot.partial_line_bytes]
+    unterminated = [snapshot for snapshot in snapshots.values() if snapshot.partial_line]
 
     def parse_files() -> ParsedText:
         text = TextFiles.from_files(spark, files, options.encoding)
@@ -76,9 +78,9 @@ def _count_bad_rows(parsed: ParsedText, max_share: float) -> int:
 
 
 def _ends_in_malformed_line(snapshot: Snapshot, format_name: str, options: ReadOptions) -> bool:
-    line = snapshot.read_partial_line().decode(errors="replace")
+    line = snapshot.partial_line.decode(errors="replace")
     if format_name == "log":
-        return not is_complete_entry(line, snapshot.read_head().decode(errors="replace"), options)
+        return not is_complete_entry(line, read_local_head(snapshot.file).decode(errors="replace"), options)
     try:
         json.loads(line)
     except (ValueError, RecursionError):

@@ -9,17 +9,15 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import IO
-from urllib.parse import quote
 
 from pyspark.sql import SparkSession
 
 from tsum_spark.errors import InputError
 from tsum_spark.readers import limits, storage
-from tsum_spark.readers.listing import NULL_PARTITION, DataFile, FileListing, is_document_name
+from tsum_spark.readers.listing import DataFile, FileListing, is_document_name
 from tsum_spark.readers.options import ReadOptions
-from tsum_spark.readers.snapshots import create_temporary_directory, has_local_master
+from tsum_spark.readers.temporary_files import allocate_file, has_local_master
 from tsum_spark.readers.workbooks import read_sheet
 
 _PACKED_SUFFIX_REGEX = re.compile(r"\.(zip|xz|xlsx|xlsm)$", re.IGNORECASE)
@@ -44,17 +42,15 @@ def unpack_files(spark: SparkSession, files: Sequence[DataFile], options: ReadOp
             f"{packed_files[0]} must be unpacked on the driver, whose disk only a local master can read. "
             "Convert it to CSV, plain or gzip."
         )
-    unpacker = _Unpacker(create_temporary_directory(), options)
+    unpacker = _Unpacker(options)
     unpacked_files = tuple(unpacked for file in files for unpacked in unpacker.unpack_file(file))
     return FileListing(unpacked_files, tuple(unpacker.skipped_paths))
 
 
 @dataclass
 class _Unpacker:
-    directory: Path
     options: ReadOptions
     skipped_paths: list[str] = field(default_factory=list)
-    file_count: int = 0
     byte_count: int = 0
 
     def unpack_file(self, file: DataFile) -> list[DataFile]:
@@ -69,15 +65,15 @@ class _Unpacker:
             try:
                 if suffix in _WORKBOOK_SUFFIXES:
                     return [self._convert_workbook(file, stream)]
-                members = list(self._extract_zip(file, stream) if suffix == ".zip" else self._extract_xz(file, stream))
+                if suffix == ".xz":
+                    members = [self._write_member(file, file.name[: -len(suffix)], _decompress_xz(stream))]
+                else:
+                    members = list(self._extract_zip(file, stream))
             except InputError:
                 raise
             except _UNPACK_ERRORS as error:
                 raise InputError(f"Cannot unpack {file}: {str(error).rstrip('.')}.") from error
         return [unpacked for member in members for unpacked in self.unpack_file(member)]
-
-    def _extract_xz(self, file: DataFile, stream: IO[bytes]) -> Iterator[DataFile]:
-        yield self._write_member(file, file.name[: -len(".xz")], _decompress_xz(stream))
 
     def _extract_zip(self, file: DataFile, stream: IO[bytes]) -> Iterator[DataFile]:
         with zipfile.ZipFile(stream) as archive:
@@ -91,7 +87,7 @@ class _Unpacker:
                     yield self._write_member(file, info.filename, iter(partial(content.read, _COPY_BUFFER_BYTES), b""))
 
     def _write_member(self, file: DataFile, member: str, blocks: Iterable[bytes]) -> DataFile:
-        unpacked, path = self._allocate_file(file, member, posixpath.basename(member))
+        unpacked, path = allocate_file(file, posixpath.basename(member), member)
         with path.open("wb") as target:
             for block in blocks:
                 self.byte_count += target.write(block)
@@ -103,22 +99,13 @@ class _Unpacker:
             _check_unpacked_size(file, self.byte_count + sum(info.file_size for info in archive.infolist()))
         sheet = read_sheet(stream, self.options.sheet, str(file))
         self.skipped_paths += [f"the sheet {name!r} of {file}" for name in sheet.other_names]
-        unpacked, path = self._allocate_file(file, f"{file.member or file.name}/{sheet.name}", "sheet.csv")
+        unpacked, path = allocate_file(file, "sheet.csv", f"{file.member or file.name}/{sheet.name}")
         with path.open("w", encoding=self.options.encoding, newline="") as target:
             writer = csv.writer(target, delimiter=self.options.delimiter or ",")
             for row in sheet.rows:
                 self.byte_count += writer.writerow(row)
                 _check_unpacked_size(file, self.byte_count)
         return unpacked
-
-    def _allocate_file(self, file: DataFile, member: str, name: str) -> tuple[DataFile, Path]:
-        """The path has the partition directories of `file`, and none from the archive, which could lead anywhere."""
-        directories = (f"{quote(key, '')}={quote(value or NULL_PARTITION, '')}" for key, value in file.partition)
-        self.file_count += 1
-        path = self.directory.joinpath(*directories, f"{self.file_count}-{re.sub(r'[^0-9A-Za-z.-]', '_', name)}")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        uri, base = storage.to_spark_uri(path), storage.to_spark_uri(self.directory)
-        return DataFile(uri, path, base, file.partition, file.original_path, member), path
 
 
 def _decompress_xz(stream: IO[bytes]) -> Iterator[bytes]:

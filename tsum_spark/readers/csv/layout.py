@@ -57,6 +57,10 @@ class CsvLayout:
                 return None
         return row if units and self.width > 1 else None
 
+    @property
+    def units_lines(self) -> list[str]:
+        return [self.units_row.text] if self.units_row else []
+
     @cached_property
     def modal_cell_count(self) -> int:
         """The most common number of cells up to a row's last value."""

@@ -7,19 +7,19 @@ from pyspark.sql import DataFrame
 from pyspark.sql.functions import expr
 
 from tsum_spark.readers import limits
-from tsum_spark.readers.csv.syntax import BOM, CsvDialect
+from tsum_spark.readers.csv.syntax import CsvDialect
 from tsum_spark.readers.line_classification import build_full_match_sql
 from tsum_spark.readers.lines import (
     FILE_COLUMN,
     LINE_COLUMN,
     LINE_NUMBER_COLUMN,
+    STRIP_BOM_SQL,
     add_line_numbers,
     replace_line_column,
     strip_line_ends,
 )
 from tsum_spark.spark.sql import quote_identifier, to_sql_literal
 
-_START_AFTER_BOM_SQL = f"IF(startswith({LINE_COLUMN}, '{BOM}'), 2, 1)"
 _WINDOW_PREFIX_SQL = f"PARTITION BY {FILE_COLUMN} ORDER BY {LINE_NUMBER_COLUMN} ROWS BETWEEN UNBOUNDED PRECEDING AND"
 _THROUGH_CURRENT_ROW_SQL = f"OVER ({_WINDOW_PREFIX_SQL} CURRENT ROW)"
 _BEFORE_CURRENT_ROW_SQL = f"OVER ({_WINDOW_PREFIX_SQL} 1 PRECEDING)"
@@ -32,9 +32,7 @@ def build_open_quote_sql(dialect: CsvDialect) -> str:
 def split_into_rows(whole_files: DataFrame, dialect: CsvDialect) -> DataFrame:
     """For files that fit in memory. Unlike `join_multiline_rows`, this keeps the row order and needs no shuffle."""
     row = to_sql_literal(rf"(?!\z)({dialect.row_regex}|[^\r\n]*+)(?:\r\n|\r|\n|\z)")
-    return replace_line_column(
-        whole_files, f"explode(regexp_extract_all(substring({LINE_COLUMN}, {_START_AFTER_BOM_SQL}), {row}, 1))"
-    )
+    return replace_line_column(whole_files, f"explode(regexp_extract_all({STRIP_BOM_SQL}, {row}, 1))")
 
 
 def join_multiline_rows(unnumbered: DataFrame, dialect: CsvDialect, end: str) -> DataFrame:

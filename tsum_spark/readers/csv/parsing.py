@@ -10,12 +10,7 @@ from tsum_spark.readers.csv.multiline import build_open_quote_sql
 from tsum_spark.readers.csv.syntax import BOM, CsvDialect
 from tsum_spark.readers.java_regex import build_ascii_class_without
 from tsum_spark.readers.limits import MAX_ROW_LINES
-from tsum_spark.readers.line_classification import (
-    LineCategory,
-    LineClassification,
-    LineRules,
-    build_full_match_sql,
-)
+from tsum_spark.readers.line_classification import LineCategory, LineClassification, LineRules, build_full_match_sql
 from tsum_spark.readers.lines import LINE_COLUMN
 from tsum_spark.spark.sql import build_in_sql, quote_identifier, to_sql_literal
 
@@ -50,7 +45,7 @@ class CsvTable:
         lines = [*titles, *([] if self.header is None else [self.header])]
         return LineCategory(build_in_sql(LINE_COLUMN, [mark + line for line in lines for mark in ("", BOM)]))
 
-    def build_line_rules(self, titles: Sequence[str]) -> LineRules:
+    def build_line_rules(self, header_category: LineCategory) -> LineRules:
         dialect, width = self.dialect, len(self.names)
         delimiter, empty = dialect.delimiter_regex, dialect.empty_cell_regex
         # In a table of one column, "" is how a missing value is told from a blank line.
@@ -67,11 +62,8 @@ class CsvTable:
                 else "",
             ),
         ]
-        return LineRules(
-            self._build_fast_paths(),
-            categories,
-            [self.build_header_category(titles), *self._build_reordered_header_categories()],
-        )
+        overriding = [header_category, *self._build_reordered_header_categories()]
+        return LineRules(self._build_fast_paths(), categories, overriding)
 
     def split_cells(self, classification: LineClassification, partition_columns: Sequence[str]) -> DataFrame:
         """`explode` of one array keeps the optimizer from splitting the line anew for each column in a filter."""

@@ -1,9 +1,10 @@
 """Reading CSV files, each by its own header."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import partial
+from typing import TypeAlias
 
 from tsum_spark.errors import InputError
 from tsum_spark.options import format_option
@@ -26,19 +27,7 @@ from tsum_spark.readers.options import ReadOptions
 
 _MAX_WHOLE_FILE_BYTES = 16_000_000
 
-
-@dataclass
-class _CsvFileGroup:
-    """Files with the same header, and all of their title lines."""
-
-    files: list[DataFile] = field(default_factory=list)
-    titles: list[str] = field(default_factory=list)
-    units_lines: list[str] = field(default_factory=list)
-    starts_with_data: bool = False
-
-    @property
-    def non_data_lines(self) -> list[str]:
-        return sorted({*self.titles, *self.units_lines})
+_FileLayouts: TypeAlias = dict[DataFile, CsvLayout]
 
 
 def read_csv(text: TextFiles, options: ReadOptions) -> ParsedText:
@@ -46,18 +35,25 @@ def read_csv(text: TextFiles, options: ReadOptions) -> ParsedText:
     if not groups:
         raise EmptyInputError.from_source(format_first_and_count(text.files))
     frames, classifications, warnings = [], [], list(_check_missing_columns(groups))
-    for table, group in groups.items():
-        classify = partial(_classify_csv_lines, replace(text, files=group.files), table)
-        rules = table.build_line_rules(group.non_data_lines)
-        classification, totals_count = classify_with_totals(classify, rules, table.dialect)
-        frames.append(table.split_cells(classification, list_partition_columns(group.files, table.names)))
+    for table, layouts in groups.items():
+        files = list(layouts)
+        non_data_lines = [line for layout in layouts.values() for line in (*layout.titles, *layout.units_lines)]
+        header_category = table.build_header_category(sorted(set(non_data_lines)))
+        classify = partial(_classify_csv_lines, replace(text, files=files), table)
+        classification, totals_count = classify_with_totals(
+            classify, table.build_line_rules(header_category), table.dialect
+        )
+        frames.append(table.split_cells(classification, list_partition_columns(files, table.names)))
         classifications.append(classification)
-        warnings += _generate_warnings(table, group, classification, totals_count)
+        expected_count = len(non_data_lines) + (len(files) if options.header else 0)
+        repeat_count = classification.counts.get(header_category, 0) - expected_count
+        notes = _generate_warnings(layouts.values(), totals_count, repeat_count)
+        warnings += [f"{format_first_and_count(files)}: {note}" for note in notes]
     return ParsedText(union_by_name(frames), classifications, warnings)
 
 
-def _group_by_header(text: TextFiles, options: ReadOptions) -> dict[CsvTable, _CsvFileGroup]:
-    groups: dict[CsvTable, _CsvFileGroup] = defaultdict(_CsvFileGroup)
+def _group_by_header(text: TextFiles, options: ReadOptions) -> dict[CsvTable, _FileLayouts]:
+    groups: dict[CsvTable, _FileLayouts] = defaultdict(dict)
     layout, header_text = None, ""
     for file, head in text.read_heads():
         if not (header_text.endswith(("\n", "\r")) and head.startswith(header_text)):
@@ -65,11 +61,7 @@ def _group_by_header(text: TextFiles, options: ReadOptions) -> dict[CsvTable, _C
             header_rows = (*layout.preamble, layout.rows[0], layout.units_row) if layout else ()
             header_text = "".join(row.text + row.ending for row in header_rows if row)
         if layout:
-            group = groups[_build_csv_table(layout, file, options)]
-            group.files.append(file)
-            group.titles += layout.titles
-            group.units_lines += [layout.units_row.text] if layout.units_row else []
-            group.starts_with_data = layout.header and layout.starts_with_data
+            groups[_build_csv_table(layout, file, options)][file] = layout
     return groups
 
 
@@ -85,14 +77,8 @@ def _build_csv_table(layout: CsvLayout, file: DataFile, options: ReadOptions) ->
         names = options.names
     line_end = "\r" if first.ending == "\r" else "\n"
     padding = width + layout.padding - len(names)
-    return CsvTable(
-        layout.dialect,
-        first.text if layout.header else None,
-        deduplicate_names(names),
-        padding,
-        line_end,
-        layout.modal_cell_count,
-    )
+    header = first.text if layout.header else None
+    return CsvTable(layout.dialect, header, deduplicate_names(names), padding, line_end, layout.modal_cell_count)
 
 
 def _classify_csv_lines(text: TextFiles, table: CsvTable, rules: LineRules) -> LineClassification:
@@ -110,44 +96,33 @@ def _classify_csv_lines(text: TextFiles, table: CsvTable, rules: LineRules) -> L
     return classify_lines(text, rows, rules)
 
 
-def _check_missing_columns(groups: dict[CsvTable, _CsvFileGroup]) -> Iterator[str]:
+def _check_missing_columns(groups: dict[CsvTable, _FileLayouts]) -> Iterator[str]:
     all_names = {name.lower(): name for table in reversed(groups) for name in table.names}
-    first_table, first_group = next(iter(groups.items()))
-    for table, group in groups.items():
-        table_names = {name.lower() for name in table.names}
-        files = f"{first_group.files[0]} and {group.files[0]}"
+    first_table, (first_file, *_) = next(iter(groups.items()))
+    for table, layouts in groups.items():
+        files, table_names = list(layouts), {name.lower() for name in table.names}
         if table_names.isdisjoint(name.lower() for name in first_table.names):
             raise InputError(
-                f"{files} have no column in common. "
+                f"{first_file} and {files[0]} have no column in common. "
                 f"If their first rows are data, pass {format_option('header', False)}."
             )
         if table.header is None and table_names != all_names.keys():
             raise InputError(
-                f"{group.files[0]} has {len(table_names)} columns and another file {len(all_names)}, with no header."
+                f"{files[0]} has {len(table_names)} columns and another file {len(all_names)}, with no header."
             )
         if missing_names := [repr(name) for lower, name in all_names.items() if lower not in table_names]:
-            yield (
-                f"{format_first_and_count(group.files)} has no column {format_first_and_count(missing_names)}; "
-                f"it is missing in those rows."
-            )
+            missing = format_first_and_count(missing_names)
+            yield f"{format_first_and_count(files)} has no column {missing}; it is missing in those rows."
 
 
-def _generate_warnings(
-    table: CsvTable, group: _CsvFileGroup, classification: LineClassification, totals_count: int
-) -> Iterator[str]:
-    source = format_first_and_count(group.files)
-    if group.titles:
-        yield (
-            f"{source}: {format_first_and_count([repr(title[:100]) for title in group.titles])} was taken for a title."
-        )
-    if group.units_lines:
-        yield f"{source}: {group.units_lines[0][:100]!r} was taken for a row of units."
+def _generate_warnings(layouts: Collection[CsvLayout], totals_count: int, repeat_count: int) -> Iterator[str]:
+    if titles := [repr(title[:100]) for layout in layouts for title in layout.titles]:
+        yield f"{format_first_and_count(titles)} was taken for a title."
+    if units_lines := [line for layout in layouts for line in layout.units_lines]:
+        yield f"{units_lines[0][:100]!r} was taken for a row of units."
     if totals_count:
-        yield f"{source}: left out {totals_count:,} row{'s' * (totals_count > 1)} of totals."
-    if group.starts_with_data:
-        yield f"{source}: the header looks like data. If it is, pass {format_option('header', False)}."
-    header_count = 0 if table.header is None else len(group.files)
-    expected = len(group.titles) + len(group.units_lines) + header_count
-    repeats = classification.counts.get(table.build_header_category(group.non_data_lines), 0) - expected
-    if repeats > 0:
-        yield f"{source}: left out {repeats:,} line{'s that repeat' if repeats > 1 else ' that repeats'} the header."
+        yield f"left out {totals_count:,} row{'s' * (totals_count > 1)} of totals."
+    if any(layout.header and layout.starts_with_data for layout in layouts):
+        yield f"the header looks like data. If it is, pass {format_option('header', False)}."
+    if repeat_count > 0:
+        yield f"left out {repeat_count:,} line{'s that repeat' if repeat_count > 1 else ' that repeats'} the header."

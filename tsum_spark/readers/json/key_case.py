@@ -45,13 +45,11 @@ def merge_keys(data_type: DataType, variants: Mapping[str, str]) -> DataType:
 
 
 def build_rename_keys_sql(line_sql: str, variants: Mapping[str, str]) -> str:
-    renames = [
-        (_build_key_regex([key]), re.sub(r"[\\$]", r"\\\g<0>", json.dumps(variants[key], ensure_ascii=False)))
-        for key in variants
-        if key != variants[key]
-    ]
-    for regex, replacement in renames:
-        line_sql = f"regexp_replace({line_sql}, {to_sql_literal(regex)}, {to_sql_literal(replacement)})"
+    for key, name in variants.items():
+        if key != name:
+            regex = _build_key_regex([key])
+            replacement = re.sub(r"[\\$]", r"\\\g<0>", json.dumps(name, ensure_ascii=False))
+            line_sql = f"regexp_replace({line_sql}, {to_sql_literal(regex)}, {to_sql_literal(replacement)})"
     return line_sql
 
 

@@ -24,7 +24,7 @@ from tsum_spark.readers.line_classification import (
     build_full_match_sql,
     classify_lines,
 )
-from tsum_spark.readers.lines import LINE_COLUMN, TextFiles
+from tsum_spark.readers.lines import LINE_COLUMN, STRIP_BOM_SQL, TextFiles
 from tsum_spark.readers.listing import are_small_local_files, format_first_and_count, list_partition_columns
 from tsum_spark.readers.spark_reader import FileLoader
 from tsum_spark.spark.settings import get_conf, is_spark_3, try_override_conf
@@ -37,7 +37,6 @@ _KEY_SAMPLE_ROWS = 20_000
 _ASCII_FLAT_REGEX = '"{0}*+(?:\\\\[ -~]{0}*+)*+"|{1}++'.format(
     build_ascii_class_without('"\\'), build_ascii_class_without('"[]{}')
 )
-_STRIP_BOM_SQL = f"trim(LEADING '{BOM}' FROM {LINE_COLUMN})"
 # Spark's parser validates the rest, but stops after the first value of a line.
 _SINGLE_VALUE_SQL = build_full_match_sql(rf"{BOM}?\s*+{build_brackets_regex()}\s*+")
 _DEEP_NESTING_REGEX = (
@@ -55,7 +54,7 @@ _LINE_RULES = LineRules(
     ],
 )
 _UNPARSABLE = LineCategory(
-    f"{_SINGLE_VALUE_SQL} AND from_json({_STRIP_BOM_SQL}, 'array<struct<x: string>>') IS NULL",
+    f"{_SINGLE_VALUE_SQL} AND from_json({STRIP_BOM_SQL}, 'array<struct<x: string>>') IS NULL",
     "text that is no JSON object",
 )
 
@@ -152,7 +151,7 @@ def _parse_key(quoted_key: str) -> str:
 def _parse_lines(classification: LineClassification, schema: StructType, variants: Mapping[str, str]) -> DataFrame:
     """`from_json` would reformat numbers, so they are quoted first."""
     number = to_sql_literal(rf'\G((?:[^"\d-]++|{STRING_REGEX})*+)(-?\d[\d.eE+-]*+)')
-    line = key_case.build_rename_keys_sql(_STRIP_BOM_SQL, variants)
+    line = key_case.build_rename_keys_sql(STRIP_BOM_SQL, variants)
     objects = F.from_json(F.expr(f"""regexp_replace({line}, {number}, '$1"$2"')"""), ArrayType(schema))
     return classification.select_valid_rows().select(
         F.inline(objects), *list_partition_columns(classification.text.files, schema.names)

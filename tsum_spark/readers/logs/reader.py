@@ -21,7 +21,7 @@ from tsum_spark.readers.line_classification import (
     build_full_match_sql,
     classify_lines,
 )
-from tsum_spark.readers.lines import LINE_COLUMN, TextFiles, strip_byte_order_marks
+from tsum_spark.readers.lines import LINE_COLUMN, STRIP_BOM_SQL, TextFiles, replace_line_column
 from tsum_spark.readers.listing import DataFile, format_first_and_count, list_partition_columns
 from tsum_spark.readers.logs.builtin import W3C_HEADER_PREFIX, find_vendor_format, infer_combined_format
 from tsum_spark.readers.logs.format_strings import compile_format_string
@@ -139,7 +139,7 @@ def _parse_lines(
 
 def _extract_groups(text: TextFiles, log_format: LogFormat) -> DataFrame:
     """Add GROUPS_COLUMN to the lines. The regular expression sees only those that splitting cannot settle."""
-    lines, split_sql = strip_byte_order_marks(text.read_lines()), "NULL"
+    lines, split_sql = replace_line_column(text.read_lines(), STRIP_BOM_SQL), "NULL"
     if log_format.combined_fields:
         lines, split_sql = split_plain_lines(lines, log_format.combined_fields)
     matched_sql = f"IF({text.undecodable_sql}, NULL, {log_format.build_groups_sql(LINE_COLUMN)})"
