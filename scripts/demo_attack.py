@@ -4,8 +4,9 @@ import shlex
 import sys
 from pathlib import Path
 
+from bench.click_log import generate_attack, generate_clicks, inject_attacks
+
 from tsum_spark.cli.main import main
-from tsum_spark.demo import generate_attack, generate_clicks, inject_attacks
 
 
 def write_log(path: Path) -> None:

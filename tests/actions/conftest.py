@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from tsum_spark.demo import generate_attack, generate_clicks, inject_attacks
+from scripts.bench.click_log import generate_attack, generate_clicks, inject_attacks
 from tsum_spark.results.condition import Condition, compute_pattern_id
 from tsum_spark.results.explanation import Cause, Explanation, ExplanationRemainder
 from tsum_spark.results.pattern import ColumnType

@@ -12,9 +12,9 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from scripts.bench.click_log import generate_attack, generate_clicks, inject_attacks
 from tsum_spark import InputError, load, summarize
 from tsum_spark.cli.main import main
-from tsum_spark.demo import generate_attack, generate_clicks, inject_attacks
 from tsum_spark.results.pattern import ColumnType
 
 

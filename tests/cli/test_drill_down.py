@@ -9,9 +9,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from scripts.bench.click_log import generate_attack, generate_clicks, inject_attacks
 from tsum_spark import load, read_table
 from tsum_spark.cli.main import main
-from tsum_spark.demo import generate_attack, generate_clicks, inject_attacks
 
 TOKEN = "tk9f3a77c1e5b2d8"
 ATTACK_ROWS = 600

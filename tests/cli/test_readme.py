@@ -29,8 +29,9 @@ def build_output_regex(shown):
 
 
 @pytest.fixture
-def clone(spark, tmp_path):
+def clone(spark, tmp_path, monkeypatch):
     """A directory that has the log where the demo leaves it."""
+    monkeypatch.syspath_prepend(ROOT / "scripts")
     runpy.run_path(str(ROOT / "scripts" / "demo_attack.py"))["write_log"](tmp_path / "build" / "demo" / "clicks.csv")
     return tmp_path
 

@@ -4,7 +4,7 @@ import json
 
 import pyarrow.dataset as ds
 
-from tsum_spark.demo import generate_attack, generate_clicks, inject_attacks
+from scripts.bench.click_log import generate_attack, generate_clicks, inject_attacks
 
 SUBNET = "203.0.113.0/24"
 ATTACK_ROWS = 1500
