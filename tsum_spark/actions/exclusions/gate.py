@@ -19,6 +19,7 @@ from tsum_spark.results.exclusions import Exclusion
 # The large browsers of five real logs had 55% or more of assets, but a page that polls lowers that. Scanners had under
 # 5%, and up to 25% where they also crawled the site, with errors on over a third of their requests.
 _MIN_ASSET_SHARE, _MIN_REJECTED_ASSET_SHARE = 0.1, 1 / 3
+_MIN_FAILURE_SHARE = 0.7  # of the requests for a broken path; a real scan of one path got errors on about half
 _MAX_CONVERSION_SHARE = 0.05
 _UNSAFE_TEXT = re.compile(r"^\s|\s$|^$|^[=+@\"]|^-(?![\d.]+$)|[,;]\s*[=+\-@]")
 _SERVICE_AGENT = re.compile(
@@ -119,7 +120,8 @@ def _check_behavior(behavior: Behavior, entry: Exclusion) -> str | None:
     if sums.assets >= sums.rows * (_MIN_REJECTED_ASSET_SHARE if sums.errors > sums.rows / 3 else _MIN_ASSET_SHARE):
         return "loads page assets: it behaves as a browser does"
     # One path that is missing, or that a browser is denied, is a broken page and no search for a way in.
-    if sums.server_errors > half or (has_one_path and (sums.errors if sums.assets else sums.unavailable) > half):
+    failures = sums.errors if sums.assets else sums.unavailable
+    if sums.server_errors > half or (has_one_path and failures > max(half, _MIN_FAILURE_SHARE * path_rows)):
         return "retries errors: most of its requests fail on the server, or on one broken URL"
     # Scanners borrow these names, and are known by their many paths.
     if _SERVICE_AGENT.search(user_agent or "") and (has_one_path or not sums.is_mostly_rejected):
