@@ -5,7 +5,7 @@ import pytest
 import tomli
 
 from tsum_spark import Hierarchy, InputError
-from tsum_spark.hierarchy import limits
+from tsum_spark.hierarchy import lookups
 from tsum_spark.hierarchy.build import build_graphs, describe_hierarchies
 from tsum_spark.hierarchy.options import HierarchyOptions
 from tsum_spark.hierarchy.queries import TableQueries
@@ -153,5 +153,5 @@ def test_hierarchies_past_a_limit_are_refused_by_name(bind_column, spark, tmp_pa
     column = bind_column({"id": [1]}).graph.attribute
     with pytest.raises(InputError, match="more distinct values than the limit of 200,000"):
         build_graphs(
-            TableQueries(spark.range(limits.MAX_COMPUTED_VALUES + 1)), [column], {}, HierarchyOptions({"id": str})
+            TableQueries(spark.range(lookups.MAX_COMPUTED_VALUES + 1)), [column], {}, HierarchyOptions({"id": str})
         )

@@ -80,7 +80,7 @@ def test_a_small_table_past_the_size_limit_is_refused_unread(write):
     path = write("t.csv", "a,b\n")
     with path.open("r+b") as file:
         file.truncate(limits.MAX_SMALL_TABLE_BYTES + 1)
-    with pytest.raises(InputError, match="limit of 64,000,000 bytes"):
+    with pytest.raises(InputError, match="64,000,001 bytes, past the limit of 64,000,000"):
         read_small_csv(path)
 
 

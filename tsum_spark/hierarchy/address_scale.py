@@ -4,12 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network, ip_network
 
-from tsum_spark.hierarchy.client_address import (
-    INTERNAL_NETWORKS,
-    build_client_address_sql,
-    build_dotted_sql,
-    build_integer_address_sql,
-)
+from pyspark.sql import types as T
+
+from tsum_spark.hierarchy.client_address import INTERNAL_NETWORKS, build_client_address_sql, build_dotted_sql
 from tsum_spark.hierarchy.graph import Level
 from tsum_spark.hierarchy.levels import build_parsed_level, build_string_sql, disambiguate_level_name
 from tsum_spark.hierarchy.network_regex import (
@@ -98,12 +95,8 @@ class AddressScale:
             f"concat(regexp_replace({self._build_v6_groups_sql(v6_length // 16)}, "
             f"{to_regex_literal(_REDUNDANT_ZEROS_REGEX)}, ''), '::/{v6_length}')"
         )
-        return build_parsed_level(
-            self.column,
-            disambiguate_level_name(self.column, name),
-            f"CASE WHEN {self._is_v4_sql} THEN {v4_label} WHEN {self._is_v6_sql} THEN {v6_label} END",
-            lambda cidr: self.select_network(ip_network(cidr)),
-        )
+        label_sql = f"CASE WHEN {self._is_v4_sql} THEN {v4_label} WHEN {self._is_v6_sql} THEN {v6_label} END"
+        return build_parsed_level(self.column, name, label_sql, lambda cidr: self.select_network(ip_network(cidr)))
 
     def build_ranges_filter(self, v4_ranges: Sequence[AddressRange], v6_ranges: Sequence[AddressRange]) -> str:
         """Build a filter for the addresses in `v4_ranges`, and those whose first 64 bits are in `v6_ranges`.
@@ -191,7 +184,7 @@ class AddressScale:
 
 
 class IntegerAddressScale(AddressScale):
-    """IPv4 addresses that are stored as integers."""
+    """IPv4 addresses that are stored as signed or unsigned 32-bit integers."""
 
     @property
     def address(self) -> str:
@@ -199,7 +192,9 @@ class IntegerAddressScale(AddressScale):
 
     @property
     def v4(self) -> str:
-        return build_integer_address_sql(self.column)
+        sql, is_text = self.column.sql, isinstance(self.column.type, T.StringType)
+        integer = f"try_cast(substring_index({sql}, '.0', 1) AS BIGINT)" if is_text else f"try_cast({sql} AS BIGINT)"
+        return f"IF({integer} BETWEEN {-(2**31)} AND {2**32 - 1}, {integer} & {2**32 - 1}, NULL)"
 
     @property
     def parsing_sql(self) -> tuple[tuple[str, ...], ...]:

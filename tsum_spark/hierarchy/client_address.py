@@ -1,9 +1,7 @@
-"""SQL that extracts the client's address from a value with a port, a forwarding chain or an integer encoding."""
+"""SQL that extracts the client's address from a value with a port, a forwarding chain or an IPv4 mapping."""
 
 from collections.abc import Sequence
 from ipaddress import IPv4Network, IPv6Network, collapse_addresses, ip_network
-
-from pyspark.sql import types as T
 
 from tsum_spark.hierarchy.network_regex import (
     build_hex_mapped_regex,
@@ -14,7 +12,6 @@ from tsum_spark.hierarchy.network_regex import (
 from tsum_spark.hierarchy.networks import Network
 from tsum_spark.inference.address_formats import ADDRESS_REGEX, HEX_MAPPED_REGEX, MAPPED_PREFIX_REGEX, PORT_REGEX
 from tsum_spark.inference.column_types import InferredAddress
-from tsum_spark.spark.column_ref import ColumnRef
 from tsum_spark.spark.sql import to_regex_literal
 
 _V6_LOOPBACK = IPv6Network("::1")
@@ -49,13 +46,6 @@ def build_client_address_sql(text_sql: str, address_format: InferredAddress, tru
         regex = rf"(?is)^{entry}({ADDRESS_REGEX}|{_HIDDEN_CLIENT_REGEX}){PORT_REGEX}(?![\w.:]).*"
         sql = f"regexp_replace({sql}, {to_regex_literal(regex)}, '$1')"
     return _build_unmapped_sql(sql) if address_format.has_expanded_mapping else sql
-
-
-def build_integer_address_sql(column: ColumnRef) -> str:
-    """Build SQL for an IPv4 address that `column` holds as a signed or unsigned 32-bit integer; null if it is none."""
-    text = f"substring_index({column.sql}, '.0', 1)" if isinstance(column.type, T.StringType) else column.sql
-    integer = f"try_cast({text} AS BIGINT)"
-    return f"IF({integer} BETWEEN {-(2**31)} AND {2**32 - 1}, {integer} & {2**32 - 1}, NULL)"
 
 
 def build_dotted_sql(integer_sql: str) -> str:

@@ -1,44 +1,40 @@
 """Binding the hierarchies that a user declares for one column."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 import networkx as nx
 
 from tsum_spark.errors import InputError
-from tsum_spark.hierarchy import expressions, limits, lookups
+from tsum_spark.hierarchy import expressions, lookups
 from tsum_spark.hierarchy.context import BindingContext
 from tsum_spark.hierarchy.files import drop_top_level, read_path_tables
-from tsum_spark.hierarchy.graph import ANY, Graph, Level
+from tsum_spark.hierarchy.graph import ANY, Graph
 from tsum_spark.hierarchy.levels import build_string_sql
 from tsum_spark.hierarchy.merge import build_level_dag, index_levels, merge_graphs
-from tsum_spark.hierarchy.registry import BUILT_IN_HIERARCHIES
-from tsum_spark.hierarchy.specs import (
-    BuiltInSpec,
-    ColumnsSpec,
-    CsvSpec,
-    FunctionSpec,
-    HierarchySpec,
-    PathTable,
-    SqlSpec,
-)
+from tsum_spark.hierarchy.specs import CsvSpec, FunctionSpec, HierarchySpec, PathTable
+from tsum_spark.readers.small_tables import make_hierarchy_size_error
 from tsum_spark.spark.column_ref import ColumnRef, resolve_name
 from tsum_spark.spark.sql import build_equals_sql
 
 _LookupSpec = CsvSpec | PathTable | FunctionSpec
 
+_MAX_LEVELS = 200
+_MAX_CELLS = 2_000_000
+
 
 def build_declared_graph(context: BindingContext, specs: Sequence[HierarchySpec]) -> Graph:
     """Merge the paths of `specs` into one graph."""
     column = context.column
-    expanded = [item for spec in specs for item in _expand_spec(context, spec)]
+    expanded = [item for spec in specs for item in (spec(context) if callable(spec) else [spec])]
     parts = [item for item in expanded if isinstance(item, Graph)]
     lookup_specs = [item for item in expanded if not isinstance(item, Graph)]
 
     roots = index_levels(context.raw_level, parts)
     listed_paths = _load_path_tables(context, lookup_specs, list(roots))
-    computed_paths = _compute_path_tables(context, lookup_specs, roots)
+    function_specs = [spec for spec in lookup_specs if isinstance(spec, FunctionSpec)]
+    computed_paths = [path for spec in function_specs for path in lookups.compute_path_tables(context, roots, spec)]
     paths = _normalize_level_names(column, [*computed_paths, *listed_paths], list(roots))
     parts += [
         lookups.build_lookup_levels(context, roots[root], root_paths, is_exhaustive=not listed_paths)
@@ -53,17 +49,6 @@ def build_declared_graph(context: BindingContext, specs: Sequence[HierarchySpec]
     return graph
 
 
-def _expand_spec(context: BindingContext, spec: HierarchySpec) -> Sequence[Graph | _LookupSpec]:
-    """Build the levels of `spec` that are SQL. Lookups stay specs, because they may start at any of those levels."""
-    if isinstance(spec, BuiltInSpec):
-        return BUILT_IN_HIERARCHIES[spec.name].build_declared(context, spec.argument)
-    if isinstance(spec, ColumnsSpec):
-        return [expressions.build_columns_graph(context, spec)]
-    if isinstance(spec, SqlSpec):
-        return [expressions.build_expressions_graph(context, spec)]
-    return [spec]
-
-
 def _load_path_tables(context: BindingContext, specs: Sequence[_LookupSpec], roots: Sequence[str]) -> list[PathTable]:
     def has_value(text: str) -> bool:
         return context.table.has_match(build_equals_sql(build_string_sql(context.column), text))
@@ -73,19 +58,16 @@ def _load_path_tables(context: BindingContext, specs: Sequence[_LookupSpec], roo
     level_names += [name for spec in specs if isinstance(spec, FunctionSpec) for path in spec.paths for name in path]
     files = [spec.path for spec in specs if isinstance(spec, CsvSpec)]
     paths = [*read_path_tables(files, context.column.name, level_names, has_value), *inline_paths]
-    limits.check_path_table_sizes(context.column.name, paths)
+    _check_size(context.column, paths)
     return paths
 
 
-def _compute_path_tables(
-    context: BindingContext, specs: Sequence[_LookupSpec], roots: Mapping[str, Level]
-) -> list[PathTable]:
-    paths = []
-    for spec in specs:
-        if isinstance(spec, FunctionSpec):
-            root = roots[resolve_name(spec.above or context.column.name, list(roots), "level")]
-            paths += lookups.compute_path_tables(context, root, spec)
-    return paths
+def _check_size(column: ColumnRef, paths: Sequence[PathTable]) -> None:
+    level_count = len({name for path in paths for name in path.names[1:]})
+    cell_count = sum(len(path.rows) * len(path.names) for path in paths)
+    for count, limit, unit in ((level_count, _MAX_LEVELS, "levels"), (cell_count, _MAX_CELLS, "cells")):
+        if count > limit:
+            raise make_hierarchy_size_error(f"The hierarchy of {column.name!r}", count, limit, unit)
 
 
 def _normalize_level_names(column: ColumnRef, paths: Sequence[PathTable], roots: Sequence[str]) -> list[PathTable]:

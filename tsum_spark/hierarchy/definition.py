@@ -4,21 +4,14 @@ import difflib
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 from tsum_spark.errors import InputError
+from tsum_spark.hierarchy.expressions import build_column_levels, build_expression_levels
 from tsum_spark.hierarchy.registry import BUILT_IN_HIERARCHIES
-from tsum_spark.hierarchy.specs import (
-    BuiltInSpec,
-    ColumnsSpec,
-    CsvSpec,
-    FunctionSpec,
-    HierarchySpec,
-    PathRow,
-    PathTable,
-    SqlSpec,
-)
+from tsum_spark.hierarchy.specs import CsvSpec, FunctionSpec, HierarchySpec, PathRow, PathTable
 from tsum_spark.readers import storage
 
 
@@ -103,12 +96,12 @@ class Hierarchy:
     @classmethod
     def from_columns(cls, *names: str) -> "Hierarchy":
         """Build one path from the table's columns `names`, each of which the previous one determines."""
-        return cls((ColumnsSpec(names),))
+        return cls((partial(build_column_levels, names=names),))
 
     @classmethod
     def from_sql(cls, levels: Mapping[str, str]) -> "Hierarchy":
         """Build one path from `levels`: Spark SQL expressions by name, each of which the previous one determines."""
-        return cls((SqlSpec(tuple(levels.items())),))
+        return cls((partial(build_expression_levels, expressions=dict(levels)),))
 
     def __or__(self, other: Any) -> "Hierarchy":
         return Hierarchy.from_spec([self, other])
@@ -124,14 +117,13 @@ def _parse_spec(text: str) -> Hierarchy:
     keyword = prefix.lower().replace("_", "-")
     if text.lower() == "none":
         return Hierarchy()
-    built_ins = BUILT_IN_HIERARCHIES
-    if keyword in built_ins and (not colon or built_ins[keyword].takes_argument):
-        return Hierarchy((BuiltInSpec(keyword, argument.strip()),))
+    if (built_in := BUILT_IN_HIERARCHIES.get(keyword)) and (not colon or built_in.takes_argument):
+        return Hierarchy((lambda context: built_in.build_declared(context, argument.strip()),))
     if colon and keyword in ("columns", "sql"):
         return _parse_config_entry(keyword, argument)
     if text and (any(character in text for character in "./\\") or storage.exists(text)):
         return Hierarchy.from_csv(text)
-    matches = difflib.get_close_matches(keyword, built_ins, n=1)
+    matches = difflib.get_close_matches(keyword, BUILT_IN_HIERARCHIES, n=1)
     hint = f"Did you mean {matches[0]!r}?" if matches else _format_syntax_hint()
     raise InputError(f"There is no hierarchy {text!r}. {hint}")
 

@@ -1,6 +1,6 @@
 """Levels from other columns and from SQL expressions, which are validated against the table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from pyspark.errors import AnalysisException
@@ -12,25 +12,24 @@ from tsum_spark.hierarchy.graph import Graph, Level
 from tsum_spark.hierarchy.levels import build_chain_edges, build_sql_level
 from tsum_spark.hierarchy.partitions import make_multiple_parents_error
 from tsum_spark.hierarchy.queries import TableQueries
-from tsum_spark.hierarchy.specs import ColumnsSpec, SqlSpec
 from tsum_spark.progress import log_step
 from tsum_spark.spark.column_ref import ColumnRef
 from tsum_spark.spark.columns import resolve_columns
 from tsum_spark.spark.exceptions import SPARK_ERRORS, format_root_cause
 
 
-def build_columns_graph(context: BindingContext, spec: ColumnsSpec) -> Graph:
-    """Build a path with a level for each column that `spec` names."""
-    columns = list(map(resolve_columns(context.table.frame).find, spec.names))
+def build_column_levels(context: BindingContext, names: Sequence[str]) -> list[Graph]:
+    """Build a path with a level for each column in `names`."""
+    columns = list(map(resolve_columns(context.table.frame).find, names))
     parents = columns[1:] if columns[:1] == [context.column] else columns
     levels = [build_sql_level(context.column, parent.name, parent.sql, context.options.timezone) for parent in parents]
-    return _build_validated_graph(context, "columns", levels)
+    return [_build_validated_graph(context, "columns", levels)]
 
 
-def build_expressions_graph(context: BindingContext, spec: SqlSpec) -> Graph:
-    """Build a path with a level for each expression in `spec`."""
-    column = context.column
-    levels = [build_sql_level(column, name, f"({sql})", context.options.timezone) for name, sql in spec.levels]
+def build_expression_levels(context: BindingContext, expressions: Mapping[str, str]) -> list[Graph]:
+    """Build a path with a level for each of `expressions`, which are by level name."""
+    column, timezone = context.column, context.options.timezone
+    levels = [build_sql_level(column, name, f"({sql})", timezone) for name, sql in expressions.items()]
     for level in levels:
         if level.name == column.name:
             raise _make_sql_error(column, level, "The name of the column is that of its base level: choose another.")
@@ -41,7 +40,7 @@ def build_expressions_graph(context: BindingContext, spec: SqlSpec) -> Graph:
             raise _make_sql_error(column, level, format_root_cause(error)) from None
         if not isinstance(data_type, T.AtomicType) or isinstance(data_type, T.BinaryType):
             raise _make_sql_error(column, level, f"It gives {data_type.simpleString()}, not a text, number or time.")
-    return _build_validated_graph(context, "sql", levels)
+    return [_build_validated_graph(context, "sql", levels)]
 
 
 def check_same_partition(context: BindingContext, first: Level, second: Level, graph: Graph) -> None:

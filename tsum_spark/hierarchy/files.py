@@ -5,7 +5,6 @@ from pathlib import PurePosixPath
 
 from tsum_spark.errors import InputError
 from tsum_spark.hierarchy.graph import ANY
-from tsum_spark.hierarchy.limits import check_file_line_count
 from tsum_spark.hierarchy.specs import PathRow, PathTable
 from tsum_spark.readers.small_tables import read_small_csv
 
@@ -23,8 +22,6 @@ def read_path_tables(
         level_names: The levels that a header may start with.
         has_value: Tests whether the column has a value. It scans the table, so it is the last test for a header.
     """
-    for path in paths:
-        check_file_line_count(path)
     tables: dict[str, Sequence[PathRow]] = {path: read_small_csv(path) for path in paths}
     path_tables, headerless_count = [], 0
     for path, rows in tables.items():

@@ -36,10 +36,11 @@ def build_parsed_level(
 
     Args:
         column: The column that the level belongs to.
-        name: The level's name.
+        name: The level's name, which gets a suffix if it is the column's.
         label_sql: SQL for the group, which is null for a missing or malformed value.
         select: Takes a group to a predicate that is cheaper than comparing labels, or to None.
     """
+    name = disambiguate_level_name(column, name)
     sql = f"coalesce({label_sql}, IF({column.sql} IS NULL, NULL, '{MALFORMED}'))"
 
     def select_group(group: str | None) -> Predicate:

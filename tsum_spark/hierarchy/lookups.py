@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -15,20 +15,22 @@ from tsum_spark.errors import InputError
 from tsum_spark.hierarchy.context import BindingContext
 from tsum_spark.hierarchy.graph import Graph, Level
 from tsum_spark.hierarchy.levels import UNLISTED, disambiguate_level_name
-from tsum_spark.hierarchy.limits import MAX_COMPUTED_VALUES
 from tsum_spark.hierarchy.partitions import GroupByValue, LevelPartitions, build_level_partitions
 from tsum_spark.hierarchy.queries import LookupJoin
 from tsum_spark.hierarchy.specs import FunctionSpec, PathTable
 from tsum_spark.progress import log_step
 from tsum_spark.results.condition import Condition, Predicate
-from tsum_spark.spark.column_ref import ColumnRef
+from tsum_spark.spark.column_ref import ColumnRef, resolve_name
 from tsum_spark.spark.session import from_arrow
 from tsum_spark.spark.sql import build_in_sql, to_sql_literal
 
+MAX_COMPUTED_VALUES = 200_000
 
-def compute_path_tables(context: BindingContext, root: Level, spec: FunctionSpec) -> list[PathTable]:
-    """Compute the paths of `spec` for each value that the table has at the level `root`."""
+
+def compute_path_tables(context: BindingContext, roots: Mapping[str, Level], spec: FunctionSpec) -> list[PathTable]:
+    """Compute the paths of `spec` for each value that the table has at its first level, one of `roots`."""
     column = context.column
+    root = roots[resolve_name(spec.above or column.name, list(roots), "level")]
     log_step(f"Computing the levels of {column.name}")
     values = context.table.fetch_distinct_values(root.sql, MAX_COMPUTED_VALUES)
     if values is None:
@@ -62,13 +64,9 @@ def build_lookup_levels(context: BindingContext, root: Level, paths: Sequence[Pa
     prefix = make_lookup_prefix(column.sql, root.name)
     labels = [f"{prefix}_{index}" for index in range(len(partitions.levels))]
     join = _make_lookup_join(root.sql, _build_lookup_table(key_type, partitions, [f"{prefix}_value", *labels]))
+    default_sql = f"IF({root.sql} IS NULL, NULL, {to_sql_literal(UNLISTED)})"
     levels = tuple(
-        Level(
-            name,
-            f"coalesce({label}, {_build_unlisted_sql(root.sql)})",
-            _make_group_selector(column, root.sql, name, groups),
-            key=root,
-        )
+        Level(name, f"coalesce({label}, {default_sql})", _make_group_selector(column, root.sql, name, groups), key=root)
         for label, (name, groups) in zip(labels, partitions.levels.items(), strict=True)
     )
     is_unlisted = " OR ".join(f"startswith({level.sql}, {to_sql_literal(UNLISTED[:-1])})" for level in levels)
@@ -94,10 +92,6 @@ def _cast_cell(key_type: pa.DataType, cell: Any) -> Hashable:
     return value
 
 
-def _build_unlisted_sql(key_sql: str) -> str:
-    return f"IF({key_sql} IS NULL, NULL, {to_sql_literal(UNLISTED)})"
-
-
 def _invert_groups(groups: GroupByValue) -> dict[str, list[Hashable]]:
     members = defaultdict(list)
     for value, group in groups.items():
@@ -118,9 +112,8 @@ def _make_lookup_join(key_sql: str, table: pa.Table) -> LookupJoin:
     def join_lookup(frame: DataFrame) -> DataFrame:
         if table.column_names[1] in frame.columns:
             return frame
-        return frame.join(load_table(frame.sparkSession), F.expr(f"{key_sql} = {value_column}"), "left").drop(
-            value_column
-        )
+        joined = frame.join(load_table(frame.sparkSession), F.expr(f"{key_sql} = {value_column}"), "left")
+        return joined.drop(value_column)
 
     return join_lookup
 

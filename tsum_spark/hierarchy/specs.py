@@ -4,13 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from tsum_spark.hierarchy.context import BindingContext
+from tsum_spark.hierarchy.graph import Graph
+
 PathRow: TypeAlias = Sequence[Any]
-
-
-@dataclass(frozen=True)
-class BuiltInSpec:
-    name: str
-    argument: str = ""
 
 
 @dataclass(frozen=True)
@@ -38,14 +35,6 @@ class FunctionSpec:
     compute_groups: Callable[[Any], Mapping[str, Any]]
 
 
-@dataclass(frozen=True)
-class ColumnsSpec:
-    names: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class SqlSpec:
-    levels: tuple[tuple[str, str], ...]  # name and SQL
-
-
-HierarchySpec: TypeAlias = BuiltInSpec | CsvSpec | PathTable | FunctionSpec | ColumnsSpec | SqlSpec
+# Builds a column's levels in SQL. Lookups stay specs, because they may start at any of those levels.
+GraphBuilder: TypeAlias = Callable[[BindingContext], Sequence[Graph | FunctionSpec]]
+HierarchySpec: TypeAlias = GraphBuilder | CsvSpec | PathTable | FunctionSpec

@@ -41,8 +41,7 @@ class TimeScale:
 
     def select_time_range(self, start: datetime, end: datetime, level: str = "period") -> Predicate:
         """Select the rows from `start` up to but excluding `end`."""
-        where = self.time_sql.build_range_filter(start, end)
-        return Predicate(self._build_range_condition(level, str(start), str(end)), self._shorten(where))
+        return self._select_range(level, str(start), str(end), self.time_sql.build_range_filter(start, end))
 
     def select_daily_range(self, start: int, end: int) -> Predicate:
         """Select the seconds from `start` to `end` of every day. An `end` below `start` wraps past midnight."""
@@ -60,10 +59,7 @@ class TimeScale:
         else:
             where = f"{position} NOT BETWEEN {stop} AND {first - 1}"
         level = "hour of day" if is_whole_hours and stop - first == 1 else "time of day"
-        return Predicate(
-            self._build_range_condition(level, _format_time_of_day(start), _format_time_of_day(end or SECONDS_PER_DAY)),
-            self._shorten(where),
-        )
+        return self._select_range(level, _format_time_of_day(start), _format_time_of_day(end or SECONDS_PER_DAY), where)
 
     def build_minute_level(self, name: str, length: int) -> Level:
         start = f"{to_sql_literal(EPOCH)} + INTERVAL '{length}' MINUTE * floor({self.seconds} / {length * 60})"
@@ -91,21 +87,17 @@ class TimeScale:
             start = int(group[:2]) * SECONDS_PER_HOUR
             return self.select_daily_range(start, start + SECONDS_PER_HOUR)
 
-        return self._build_level(
-            "hour of day",
-            label_sql,
-            select_hour,
-        )
+        return build_parsed_level(self.column, "hour of day", label_sql, select_hour)
 
     def build_weekday_level(self) -> Level:
         name, number = disambiguate_level_name(self.column, "weekday"), f"weekday({self._date_sql})"
 
         def select(day: str) -> Predicate:
-            return Predicate(
-                Condition(self.column.name, name, "=", day), self._shorten(f"{number} = {WEEKDAYS.index(day)}")
-            )
+            where = self._shorten(f"{number} = {WEEKDAYS.index(day)}")
+            return Predicate(Condition(self.column.name, name, "=", day), where)
 
-        return self._build_level("weekday", f"elt({number} + 1, {', '.join(map(to_sql_literal, WEEKDAYS))})", select)
+        label_sql = f"elt({number} + 1, {', '.join(map(to_sql_literal, WEEKDAYS))})"
+        return build_parsed_level(self.column, name, label_sql, select)
 
     @property
     def _date_sql(self) -> str:
@@ -124,13 +116,11 @@ class TimeScale:
             except (ValueError, OverflowError):
                 return None  # Python's years end at 9999, which is a common placeholder for "never"
 
-        return self._build_level(name, label_sql, select)
+        return build_parsed_level(self.column, name, label_sql, select)
 
-    def _build_level(self, name: str, label_sql: str, select: Callable[[str], Predicate | None]) -> Level:
-        return build_parsed_level(self.column, disambiguate_level_name(self.column, name), label_sql, select)
-
-    def _build_range_condition(self, level: str, start: str, end: str) -> Condition:
-        return Condition(self.column.name, disambiguate_level_name(self.column, level), "range", [start, end])
+    def _select_range(self, level: str, start: str, end: str, where: str) -> Predicate:
+        condition = Condition(self.column.name, disambiguate_level_name(self.column, level), "range", [start, end])
+        return Predicate(condition, self._shorten(where))
 
 
 def _format_time_of_day(seconds: int) -> str:

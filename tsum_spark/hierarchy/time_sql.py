@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta
 from functools import partial
+from typing import TypeAlias
 
 from pyspark.sql import types as T
 
@@ -26,6 +27,8 @@ _PATTERN_PARSE_REGEX = rf"try_to_timestamp\((?P<text>{_COLUMN_REGEX})(?P<zone> \
 _ISO_PARSE_REGEX = rf"try_cast\({_COLUMN_REGEX} AS TIMESTAMP_.TZ\)"
 _GUARDED_PARSE_REGEX = rf"IF\({_COLUMN_REGEX} RLIKE r'[^']*', ({_PATTERN_PARSE_REGEX}|{_ISO_PARSE_REGEX}), NULL\)"
 
+_FilterBuilder: TypeAlias = Callable[[str, datetime, datetime], str]
+
 
 @dataclass(frozen=True)
 class TimeSql:
@@ -46,14 +49,9 @@ def build_time_sql(column: ColumnRef, formats: Sequence[str], timezone: str) -> 
         case T.DateType():
             return _wrap_date(column.sql)
     parsers = [_parse_with_format(column, time_format, timezone) for time_format in formats]
-    if len(parsers) > 1:
-        parsers = [
-            _wrap_utc_timestamp(
-                f"timestamp_seconds(coalesce({', '.join(time_sql.seconds for time_sql in parsers)}))",
-                _build_between_filter,
-            )
-        ]
-    return replace(parsers[0], has_time_of_day=any(map(patterns.has_time_of_day, formats)))
+    first_match = f"timestamp_seconds(coalesce({', '.join(parser.seconds for parser in parsers)}))"
+    time_sql = parsers[0] if len(parsers) == 1 else _wrap_utc_timestamp(first_match)
+    return replace(time_sql, has_time_of_day=any(map(patterns.has_time_of_day, formats)))
 
 
 def build_time_string_sql(column: ColumnRef) -> str:
@@ -90,30 +88,18 @@ def _parse_with_format(column: ColumnRef, time_format: str, timezone: str) -> Ti
     text = build_time_string_sql(column)
     guard_with_regex = partial(_guard_with_regex, text, time_format)
     if time_format == patterns.ISO:
-        return _wrap_naive_timestamp(guard_with_regex(f"try_cast({text} AS TIMESTAMP_NTZ)"), _build_between_filter)
-    if time_format == patterns.ISO_OFFSET:
-        return _wrap_utc_timestamp(
-            _convert_to_timezone(guard_with_regex(f"try_cast({text} AS TIMESTAMP_LTZ)"), timezone),
-            _build_between_filter,
-        )
+        return _wrap_naive_timestamp(guard_with_regex(f"try_cast({text} AS TIMESTAMP_NTZ)"))
     pattern = patterns.strip_weekday(time_format)
-    text_without_weekday = (
-        text
-        if pattern == time_format
-        else f"regexp_replace({text}, {to_regex_literal(patterns.LEADING_WEEKDAY_REGEX)}, '')"
-    )
-    if patterns.has_zone(pattern):
-        return _wrap_utc_timestamp(
-            _convert_to_timezone(
-                guard_with_regex(f"try_to_timestamp({text_without_weekday}, {to_sql_literal(pattern)})"), timezone
-            ),
-            _build_between_filter,
-        )
-    # Read in the session's zone, the hour that daylight saving skips would move.
-    return _wrap_utc_timestamp(
-        guard_with_regex(f"try_to_timestamp({text_without_weekday} || ' Z', {to_sql_literal(pattern + ' X')})"),
-        _build_between_filter,
-    )
+    if pattern != time_format:
+        text = f"regexp_replace({text}, {to_regex_literal(patterns.LEADING_WEEKDAY_REGEX)}, '')"
+    if time_format == patterns.ISO_OFFSET:
+        instant = f"try_cast({text} AS TIMESTAMP_LTZ)"
+    elif patterns.has_zone(pattern):
+        instant = f"try_to_timestamp({text}, {to_sql_literal(pattern)})"
+    else:
+        # Read in the session's zone, the hour that daylight saving skips would move.
+        instant, timezone = f"try_to_timestamp({text} || ' Z', {to_sql_literal(pattern + ' X')})", "UTC"
+    return _wrap_utc_timestamp(_convert_to_timezone(guard_with_regex(instant), timezone))
 
 
 def _convert_to_timezone(instant: str, timezone: str) -> str:
@@ -132,7 +118,7 @@ def _build_between_filter(timestamp: str, start: datetime, end: datetime) -> str
     return f"{timestamp} BETWEEN {to_sql_literal(start)} AND {to_sql_literal(last)}"
 
 
-def _wrap_naive_timestamp(timestamp: str, build_filter: Callable[[str, datetime, datetime], str]) -> TimeSql:
+def _wrap_naive_timestamp(timestamp: str, build_filter: _FilterBuilder = _build_between_filter) -> TimeSql:
     # The cast rounds towards zero, so count from a time that is before any in the data.
     offset = (EPOCH - datetime.min) // timedelta(seconds=1)
     seconds = f"(CAST({timestamp} - {to_sql_literal(datetime.min)} AS BIGINT) - {offset})"
@@ -141,7 +127,7 @@ def _wrap_naive_timestamp(timestamp: str, build_filter: Callable[[str, datetime,
     )
 
 
-def _wrap_utc_timestamp(timestamp: str, build_filter: Callable[[str, datetime, datetime], str]) -> TimeSql:
+def _wrap_utc_timestamp(timestamp: str, build_filter: _FilterBuilder = _build_between_filter) -> TimeSql:
     """`timestamp` shows the wall-clock time when it is read in UTC."""
     seconds = f"unix_seconds({timestamp})"
     return TimeSql(
@@ -157,12 +143,8 @@ def _wrap_date(day: str) -> TimeSql:
         first, stop = (bound.date() + timedelta(days=bound.time() > time.min) for bound in (start, end))
         return f"{day} >= {to_sql_literal(first)} AND {day} < {to_sql_literal(stop)}"
 
-    return TimeSql(
-        f"(unix_date({day}) * {SECONDS_PER_DAY}L)",
-        build_range_filter,
-        f"IF({day} IS NULL, NULL, 0)",
-        has_time_of_day=False,
-    )
+    seconds = f"(unix_date({day}) * {SECONDS_PER_DAY}L)"
+    return TimeSql(seconds, build_range_filter, f"IF({day} IS NULL, NULL, 0)", has_time_of_day=False)
 
 
 def _parse_serial(column: ColumnRef) -> TimeSql:
@@ -171,7 +153,7 @@ def _parse_serial(column: ColumnRef) -> TimeSql:
     # Rounding to the millisecond undoes the binary fraction's error, which could move a time into the previous second.
     seconds = f"bigint(rint(({days} - {_SERIAL_EPOCH_DAYS}) * {SECONDS_PER_DAY * 1000})) DIV 1000"
     is_valid = f"{days} BETWEEN {_SERIAL_EPOCH_DAYS} AND {_MAX_SERIAL_DAYS}"
-    return _wrap_utc_timestamp(f"timestamp_seconds(IF({is_valid}, {seconds}, NULL))", _build_between_filter)
+    return _wrap_utc_timestamp(f"timestamp_seconds(IF({is_valid}, {seconds}, NULL))")
 
 
 def _parse_epoch(column: ColumnRef, unit: int, timezone: str) -> TimeSql:
@@ -181,9 +163,7 @@ def _parse_epoch(column: ColumnRef, unit: int, timezone: str) -> TimeSql:
         count = f"try_cast({integer_part} AS BIGINT)"
     low, high = _MIN_EPOCH_SECONDS * unit if unit > 1 else 0, min(_MAX_EPOCH_SECONDS * unit, 2**63 - 1)
     seconds = f"IF({count} >= {low} AND {count} < {high}, {count} DIV {unit}, NULL)"
-    time_sql = _wrap_utc_timestamp(
-        _convert_to_timezone(f"timestamp_seconds({seconds})", timezone), _build_between_filter
-    )
+    time_sql = _wrap_utc_timestamp(_convert_to_timezone(f"timestamp_seconds({seconds})", timezone))
 
     def build_range_filter(start: datetime, end: datetime) -> str:
         first, stop = ((bound - EPOCH) // timedelta(seconds=1) * unit for bound in (start, end))

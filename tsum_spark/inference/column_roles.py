@@ -31,18 +31,18 @@ _MIN_TIMING_VALUES = 200  # with fewer, that ratio is too noisy
 
 def is_visitor_name(column_name: str) -> bool:
     """Return whether a column of this name, such as `ip` or `userId`, identifies visitors."""
-    return _VISITOR_NAME_REGEX.fullmatch(" ".join(_split_name(column_name))) is not None
+    return _VISITOR_NAME_REGEX.fullmatch(" ".join(split_name(column_name))) is not None
 
 
 def is_varied_name(column_name: str) -> bool:
     """Return whether a column of this name is likely to have many values: a time, a visitor or a measurement."""
-    words = _split_name(column_name)
+    words = split_name(column_name)
     return is_visitor_name(column_name) or not {*_MEASUREMENT_NAME_WORDS, *_TIME_NAME_WORDS}.isdisjoint(words)
 
 
 def is_measurement(column_name: str, distinct_values: pa.Array) -> bool:
     """Return whether a column holds sizes or durations, whose exact values vary without a cause."""
-    words = set(_split_name(column_name))
+    words = set(split_name(column_name))
     if not words & _MEASUREMENT_NAME_WORDS or words & _CODE_NAME_WORDS:
         return False
     if words & _MEASUREMENT_NAME_WORDS <= _AMBIGUOUS_NAME_WORDS and len(distinct_values) < _MIN_AMBIGUOUS_VALUES:
@@ -55,7 +55,7 @@ def is_measurement(column_name: str, distinct_values: pa.Array) -> bool:
 
 def is_timing(column_name: str, integers: np.ndarray) -> bool:
     """Return whether a sample of a column's `integers` are durations, by its name or else by their distribution."""
-    words = set(_split_name(column_name))
+    words = set(split_name(column_name))
     if not len(integers) or words & (_SIZE_NAME_WORDS | _CODE_NAME_WORDS) or is_visitor_name(column_name):
         return False
     counts = np.unique(integers, return_counts=True)[1]
@@ -66,5 +66,6 @@ def is_timing(column_name: str, integers: np.ndarray) -> bool:
     return bool(is_spread and 0 < _MIN_TIMING_TAIL_RATIO * median <= tail)
 
 
-def _split_name(column_name: str) -> list[str]:
+def split_name(column_name: str) -> list[str]:
+    """Return the lowercase words of a name in snake case or camel case."""
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", column_name)]

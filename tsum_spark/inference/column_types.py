@@ -14,9 +14,7 @@ class InferredAddress:
     is_embedded: bool = False  # some values have more than the address: a port, brackets, quotes or other addresses
     has_chains: bool = False  # some values list several addresses, as X-Forwarded-For does
     has_expanded_mapping: bool = False  # some IPv4-mapped or NAT64 addresses are not in the form ::ffff:10.1.2.3
-    is_canonical: bool = (
-        False  # each address has its one standard form, so that a `where` can test a prefix of the text
-    )
+    is_canonical: bool = False  # each address has its standard form, so that a `where` can test a prefix of the text
 
     def merge(self, other: "InferredAddress") -> "InferredAddress":
         """Return the type that reads the values of both `self` and `other`."""

@@ -13,18 +13,17 @@ import pyarrow.compute as pc
 from pyspark.sql import types as T
 
 from tsum_spark.inference.address_formats import combine_address_formats, infer_address_format
-from tsum_spark.inference.column_roles import is_timing
+from tsum_spark.inference.column_roles import is_timing, split_name
 from tsum_spark.inference.column_types import InferredAddress, InferredNumber, InferredTime, InferredType
 from tsum_spark.inference.number_formats import SPREAD_QUANTILES, compute_magnitude, infer_number_format, parse_number
 from tsum_spark.inference.time_formats import (
     apply_time_format,
     combine_time_formats,
-    infer_serial_format,
     infer_time_formats,
     matches_time_format,
     parse_serial,
 )
-from tsum_spark.inference.time_patterns import SERIAL
+from tsum_spark.inference.time_patterns import SERIAL, SERIAL_DATE
 from tsum_spark.spark.column_ref import ColumnRef
 
 TIME_TYPES = (T.DateType, T.TimestampType, T.TimestampNTZType)
@@ -76,7 +75,7 @@ def infer_type(column: ColumnRef, values: ArrowArray, time_format: str | None = 
 
 
 def _infer_from_name_and_values(column: ColumnRef, values: ArrowArray) -> InferredType | None:
-    tokens = [token.lower() for token in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", column.name)]
+    tokens = split_name(column.name)
     if tokens and (tokens[-1] in _CODE_NAME_TOKENS or tokens[-1].endswith("version")):
         return None
     has_time_name = any(token in _TIME_NAME_TOKENS or token.endswith(("time", "stamp")) for token in tokens)
@@ -140,7 +139,7 @@ def _infer_serial_time(values: ArrowArray, has_date_name: bool) -> InferredTime 
     serials = {text: days for text in counts.match_majority(_SERIAL_PREFILTER_REGEX) if (days := parse_serial(text))}
     if not counts.is_majority(serials):
         return None
-    serial_format = infer_serial_format(serials.values())
+    serial_format = SERIAL_DATE if all(days.is_integer() for days in serials.values()) else SERIAL
     is_narrow = max(serials.values()) - min(serials.values()) <= _MAX_SERIAL_SPREAD_DAYS
     return InferredTime((serial_format,)) if has_date_name or (serial_format == SERIAL and is_narrow) else None
 

@@ -12,7 +12,6 @@ from tsum_spark.inference.time_patterns import (
     ISO_OFFSET,
     MONTHS,
     SERIAL,
-    SERIAL_DATE,
     build_time_regex,
     get_date_order,
 )
@@ -127,11 +126,6 @@ def parse_serial(text: str) -> float | None:
     """Parse `text` as a spreadsheet's serial number of days, or return None if it is not a plausible one."""
     days = float(text.replace(",", ".")) if _SERIAL_REGEX.fullmatch(text) else 0
     return days if _MIN_SERIAL_DAYS <= days < _MAX_SERIAL_DAYS else None
-
-
-def infer_serial_format(serials: Iterable[float]) -> str:
-    """Return the format of `serials`, which have a time of day if any has a fraction."""
-    return SERIAL_DATE if all(days.is_integer() for days in serials) else SERIAL
 
 
 def choose_date_order(day_first: int, month_first: int) -> DateOrder | None:

@@ -4,6 +4,7 @@ Spark's parser is only given text that matches the regex: on a near miss it is s
 """
 
 import re
+from itertools import accumulate
 
 from tsum_spark.errors import InputError
 from tsum_spark.inference.column_types import DateOrder
@@ -51,9 +52,11 @@ _ZONE_REGEXES = {
     "XXX": rf"(Z|{_OFFSET_HOURS_REGEX}:[0-5]\d)",
     "z": "(UTC|GMT)",
 }
-_ISO_REGEXES = {
+_NAMED_FORMAT_REGEXES = {
     ISO: r"^\d{4}-\d\d-\d\d([T ]\d[\d:.]*)?$",
     ISO_OFFSET: r"^\d{4}-\d\d-\d\d[T ]\d\d?:\d\d:[\d.]+ ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$",
+    SERIAL: r"^\d+([.,]\d*)?$",
+    **dict.fromkeys(EPOCH_UNITS, r"^\d+(\.\d*)?$"),
 }
 _SPARK_FIELD_BY_STRFTIME = {
     "Y": "yyyy",
@@ -84,7 +87,7 @@ _DELIMITED_PADDED_FIELD_REGEX = re.compile(r"(?<![A-Za-z])([MdHh])\1(?![A-Za-z])
 
 def normalize_time_format(time_format: str) -> str:
     """Convert `time_format`, a format name, Spark pattern or strftime format, to a name or a Spark pattern."""
-    if time_format.lower() in (*_ISO_REGEXES, *EPOCH_UNITS, SERIAL):
+    if time_format.lower() in _NAMED_FORMAT_REGEXES:
         return time_format.lower()
     if time_format == "%s":
         return "epoch"
@@ -109,12 +112,8 @@ def normalize_time_format(time_format: str) -> str:
 
 def build_time_regex(time_format: str) -> str:
     """Build a regex for text in `time_format`, which means the same in Java and in Python."""
-    if time_format in _ISO_REGEXES:
-        return _ISO_REGEXES[time_format]
-    if time_format in EPOCH_UNITS:
-        return r"^\d+(\.\d*)?$"
-    if time_format == SERIAL:
-        return r"^\d+([.,]\d*)?$"
+    if time_format in _NAMED_FORMAT_REGEXES:
+        return _NAMED_FORMAT_REGEXES[time_format]
     fields = _FIELD_REGEXES | _ZONE_REGEXES
     body = "".join(fields.get(token) or _escape_token(token) for token in _tokenize_format(time_format))
     return (LEADING_WEEKDAY_REGEX if strip_weekday(time_format) != time_format else "^") + body + r"(?![\s\S])"
@@ -136,11 +135,7 @@ def has_zone(pattern: str) -> bool:
 
 
 def has_time_of_day(time_format: str) -> bool:
-    return (
-        time_format in _ISO_REGEXES
-        or time_format in (*EPOCH_UNITS, SERIAL)
-        or any(token[0] in "Hh" for token in _tokenize_format(time_format))
-    )
+    return time_format in _NAMED_FORMAT_REGEXES or any(token[0] in "Hh" for token in _tokenize_format(time_format))
 
 
 def _tokenize_format(pattern: str) -> list[str]:
@@ -152,12 +147,8 @@ def _is_field(token: str) -> bool:
 
 
 def _has_balanced_brackets(tokens: list[str]) -> bool:
-    depth = 0
-    for token in tokens:
-        depth += (token == "[") - (token == "]")
-        if depth < 0:
-            return False
-    return depth == 0
+    depths = list(accumulate((token == "[") - (token == "]") for token in tokens))
+    return min(depths) >= 0 and depths[-1] == 0
 
 
 def _escape_token(token: str) -> str:

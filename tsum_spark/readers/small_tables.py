@@ -10,9 +10,11 @@ from tsum_spark.readers.options import ReadOptions
 
 def read_small_csv(path: storage.PathOrUri) -> list[list[str | None]]:
     """Rows of one width, the header among them if there is one, without title and blank rows. Empty is None."""
-    if storage.get_file_size(path) > limits.MAX_SMALL_TABLE_BYTES:
-        raise InputError(f"{path} is past the limit of {limits.MAX_SMALL_TABLE_BYTES:,} bytes on a hierarchy's size.")
+    if (byte_count := storage.get_file_size(path)) > limits.MAX_SMALL_TABLE_BYTES:
+        raise make_hierarchy_size_error(str(path), byte_count, limits.MAX_SMALL_TABLE_BYTES, "bytes")
     text = storage.read_text(path)
+    if (line_count := max(text.count("\n"), text.count("\r"))) > limits.MAX_SMALL_TABLE_LINES:
+        raise make_hierarchy_size_error(str(path), line_count, limits.MAX_SMALL_TABLE_LINES, "lines")
     layout = infer_layout(text[: limits.MAX_ROW_BYTES], ReadOptions())
     if layout is None:
         raise InputError(f"{path} has no rows.")
@@ -27,3 +29,10 @@ def read_small_csv(path: storage.PathOrUri) -> list[list[str | None]]:
             raise InputError(f"{path}: row {number:,} has {problem}: {row.text[:100]!r}.")
         rows.append(list(row.cells[:width]))
     return rows
+
+
+def make_hierarchy_size_error(subject: str, count: int, limit: int, unit: str) -> InputError:
+    return InputError(
+        f"{subject} has {count:,} {unit}, past the limit of {limit:,} on a hierarchy's size. "
+        "Join it to the table, and name its levels with columns:A,B."
+    )

@@ -11,11 +11,7 @@ from pyspark.sql import types as T
 from tsum_spark.errors import InputError
 from tsum_spark.hierarchy.context import BindingContext
 from tsum_spark.hierarchy.graph import Graph, Level
-from tsum_spark.hierarchy.levels import (
-    build_chain_edges,
-    build_parsed_level,
-    disambiguate_level_name,
-)
+from tsum_spark.hierarchy.levels import build_chain_edges, build_parsed_level, disambiguate_level_name
 from tsum_spark.inference.column_types import InferredNumber
 from tsum_spark.inference.number_formats import (
     SPREAD_QUANTILES,
@@ -75,7 +71,7 @@ class NumberScale:
             low, high = map(float, value[1:-1].split(", "))
             return self.select_interval(max(low, -limit), min(high, limit), name)
 
-        return build_parsed_level(self.column, disambiguate_level_name(self.column, name), label_sql, select)
+        return build_parsed_level(self.column, name, label_sql, select)
 
 
 def build_automatic(context: BindingContext) -> Graph | None:

@@ -105,10 +105,8 @@ def _scan_date_order(context: BindingContext, formats: list[str]) -> tuple[DateO
     )
     if day_first_count or month_first_count:
         order = choose_date_order(day_first_count, month_first_count)
-        return (
-            order,
-            None if order else f"are day-first in {day_first_count:,} rows and month-first in {month_first_count:,}",
-        )
+        conflict = f"are day-first in {day_first_count:,} rows and month-first in {month_first_count:,}"
+        return order, None if order else conflict
     # No locale that writes dates with dots puts the month first.
     if example is None or all(f"{FIRST_FIELD}.{SECOND_FIELD}" in time_format for time_format in formats):
         return "day-first", None

@@ -2,7 +2,7 @@
 
 from tsum_spark.hierarchy.context import BindingContext
 from tsum_spark.hierarchy.graph import Graph, Level
-from tsum_spark.hierarchy.levels import build_chain_edges, build_parsed_level, build_string_sql, disambiguate_level_name
+from tsum_spark.hierarchy.levels import build_chain_edges, build_parsed_level, build_string_sql
 from tsum_spark.spark.column_ref import ColumnRef
 from tsum_spark.spark.sql import to_regex_literal
 
@@ -45,4 +45,4 @@ def _build_host_sql(column: ColumnRef) -> str:
 
 def _build_level(column: ColumnRef, name: str, group_sql: str) -> Level:
     label_sql = f"IF({build_string_sql(column)} RLIKE {to_regex_literal(_URL_REGEX)}, {group_sql}, NULL)"
-    return build_parsed_level(column, disambiguate_level_name(column, name), label_sql)
+    return build_parsed_level(column, name, label_sql)
