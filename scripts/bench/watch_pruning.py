@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from click_log import generate_attack, generate_clicks, inject_attacks
 from timing import DATA, measure_seconds, start_benchmark_session
 
 from tsum_spark import watch
-from tsum_spark.demo import generate_attack, generate_clicks, inject_attacks
 
 ROWS_PER_HOUR = 5000
 PERIOD_END = "2026-03-30 15:00"

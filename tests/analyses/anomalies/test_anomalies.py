@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from scripts.bench.click_log import generate_attack, generate_clicks, inject_attacks
 from tsum_spark import InputError, explain, load, summarize
 from tsum_spark.cli.main import main
-from tsum_spark.demo import generate_attack, generate_clicks, inject_attacks
 from tsum_spark.results.condition import Condition
 from tsum_spark.spark.session import to_spark_frame
 

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from scripts.bench.click_log import generate_attack, generate_clicks, inject_attacks
 from tsum_spark import backfill
-from tsum_spark.demo import generate_attack, generate_clicks, inject_attacks
 
 SUBNET = "203.0.113.0/24"
 

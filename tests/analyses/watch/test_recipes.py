@@ -9,9 +9,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from scripts.bench.click_log import generate_attack, generate_clicks, inject_attacks
 from tsum_spark import load
 from tsum_spark.cli.main import main
-from tsum_spark.demo import generate_attack, generate_clicks, inject_attacks
 
 CONF = Path(__file__).parents[3] / "conf"
 

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from scripts.bench.click_log import generate_attack, generate_clicks
 from tsum_spark.core.anomalies.conversions import Outcome
 from tsum_spark.core.anomalies.search import find_anomalies
 from tsum_spark.core.anomalies.timeline import build_time_axis
@@ -17,7 +18,6 @@ from tsum_spark.core.search.axes import PrefixAxis, RangeAxis, ValueAxis
 from tsum_spark.core.search.significance import compute_evidence
 from tsum_spark.core.search.tokens import build_token_axis, split_words
 from tsum_spark.core.visitors.identification import find_visitor_column
-from tsum_spark.demo import generate_attack, generate_clicks
 
 START = pd.Timestamp("2026-03-07")
 

@@ -3,10 +3,10 @@
 import pandas as pd
 import pytest
 
+from scripts.bench.click_log import generate_attack, generate_clicks, inject_attacks
 from tsum_spark import backfill, watch
 from tsum_spark.analyses.watch.history import WatchHistory
 from tsum_spark.cli.main import main
-from tsum_spark.demo import generate_attack, generate_clicks, inject_attacks
 
 SUBNET = "203.0.113.0/24"
 
