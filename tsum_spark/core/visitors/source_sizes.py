@@ -91,7 +91,7 @@ def find_oversized_groups(
         bits[means > _MAX_FALSE_DISCOVERY_RATE * counts] = 0
         if bits.max() < min_bits:
             break
-        end = np.count_nonzero(descending >= descending[ends[np.argmax(bits)] - 1] / _CUT_TOLERANCE)
+        end = int(np.count_nonzero(descending >= descending[ends[np.argmax(bits)] - 1] / _CUT_TOLERANCE))
         groups.append(order[start:end][is_member[start:end]])
         start = end
     return groups
