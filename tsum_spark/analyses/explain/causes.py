@@ -18,7 +18,7 @@ from tsum_spark.analyses.explain.exact_counts import (
     split_strata,
 )
 from tsum_spark.analyses.explain.movers import build_mover
-from tsum_spark.analyses.explain.options import SIGNS_BY_DIRECTION, ComparisonOptions
+from tsum_spark.analyses.explain.options import ComparisonOptions
 from tsum_spark.analyses.explain.ratio_figures import round_ratio_change
 from tsum_spark.analyses.explain.search import SearchRound
 from tsum_spark.core.explain.hosts import has_host_set
@@ -56,7 +56,7 @@ class CauseBuilder:
     cause_counts: CauseCounts
     options: ComparisonOptions
 
-    def build_explanation(self, direction: str, metric: MetricChange = UNSET_METRIC) -> Explanation:
+    def build_explanation(self, metric: MetricChange = UNSET_METRIC) -> Explanation:
         search_round, counts = self.search_round, self.cause_counts
         window, baseline = search_round.sides
         rows, baseline_rows = (round_count(float(sums[WEIGHT_INDEX])) for sums in counts.totals)
@@ -64,14 +64,14 @@ class CauseBuilder:
         graphs = [graph for graph in window.graphs if graph.attribute.name not in left_out]
         columns = resolve_columns(window.frame).select_columns([graph.attribute.name for graph in graphs])
         unlisted_signs = (1 if self.compute_excess(counted) > 0 else -1 for counted in counts.unlisted)
-        unlisted_count = sum(sign in SIGNS_BY_DIRECTION[direction] for sign in unlisted_signs)
+        unlisted_count = sum(sign in self.options.signs for sign in unlisted_signs)
         warnings = [warning for graph in window.graphs + baseline.graphs for warning in graph.warnings]
         warnings += self._build_outcome_warnings() + self._build_adjustment_warnings()
         movers = (build_mover(search_round, mover, self.total) for mover in counts.movers)
         return Explanation(
             rows=rows,
             baseline_rows=baseline_rows,
-            direction=direction,
+            direction=self.options.direction,
             metric=metric,
             patterns=tuple(map(self.build_cause, counts.listed)),
             rest=ExplanationRemainder(*(round_count(float(sums[WEIGHT_INDEX])) for sums in counts.rest)),

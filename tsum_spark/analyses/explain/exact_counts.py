@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tsum_spark.analyses.explain.movers import MoverSums, estimate_movers
+from tsum_spark.analyses.explain.options import ComparisonOptions
 from tsum_spark.analyses.explain.search import SearchRound
 from tsum_spark.core.arrays import FloatArray
 from tsum_spark.core.explain.search import FittedCause, SearchResult
@@ -25,13 +26,6 @@ TraitIndexes = dict[Term, int]  # the index of the amount that sums the weight o
 
 
 @dataclass(frozen=True)
-class CauseFilter:
-    signs: tuple[int, ...]
-    max_causes: int | None
-    materiality: float
-
-
-@dataclass(frozen=True)
 class CountedCause:
     fitted_cause: FittedCause
     window: FloatArray  # [amount] over the rows that match it first
@@ -42,7 +36,7 @@ class CountedCause:
 @dataclass(frozen=True)
 class CauseCounts:
     listed: list[CountedCause]
-    unlisted: list[CountedCause]  # in the other direction, or past `max_causes`
+    unlisted: list[CountedCause]  # in the other direction, or past `max_patterns`
     ordinary: tuple[FloatArray, FloatArray]  # [amount] over each side's rows that no cause holds
     movers: list[MoverSums]
     trait_indexes: Sequence[TraitIndexes] = ()  # for each side
@@ -74,7 +68,7 @@ Ranking = Callable[[CauseCounts, MatchCombinations, MatchCombinations], list[int
 
 
 def count_causes(
-    search_round: SearchRound, search_result: SearchResult | None, cause_filter: CauseFilter
+    search_round: SearchRound, search_result: SearchResult | None, options: ComparisonOptions
 ) -> CauseCounts:
     """Count the causes of a change in a count or a sum, and order them by their excess."""
     metric = search_round.sides.window.metric
@@ -91,11 +85,11 @@ def count_causes(
             np.append(window.sums[:, WEIGHT_INDEX], np.zeros(len(baseline.sums))),
             np.append(np.zeros(len(window.sums)), baseline.sums[:, WEIGHT_INDEX]),
         )
-        signs = _get_signs([cause.fitted_cause for cause in counts.listed])
-        min_material_excess = cause_filter.materiality * counts.totals[0][MAGNITUDE_INDEX]
+        signs = [cause.fitted_cause.group.reference.sign for cause in counts.listed]
+        min_material_excess = options.materiality * counts.totals[0][MAGNITUDE_INDEX]
         return rank_by_excess(overlaps, signs, counts.growth, min_material_excess)
 
-    listed = _select_reported_causes(search_result, cause_filter) if search_result else []
+    listed = _select_reported_causes(search_result, options) if search_result else []
     return count_and_rank(search_round, listed, [cause for cause in fitted_causes if cause not in listed], rank)
 
 
@@ -124,10 +118,10 @@ def _are_movers_exact(search_round: SearchRound) -> bool:
     return is_complete and not search_round.sides.window.metric.cost
 
 
-def _select_reported_causes(search_result: SearchResult, cause_filter: CauseFilter) -> list[FittedCause]:
+def _select_reported_causes(search_result: SearchResult, options: ComparisonOptions) -> list[FittedCause]:
     """Return the causes to report, in the order that the sample gives them."""
     cells, totals = search_result.residue.cells, search_result.residue.totals
-    causes = [cause for cause in search_result.findings if cause.group.reference.sign in cause_filter.signs]
+    causes = [cause for cause in search_result.findings if cause.group.reference.sign in options.signs]
     if not causes:
         return []
     all_cells = np.ones(len(cells), bool)
@@ -136,8 +130,9 @@ def _select_reported_causes(search_result: SearchResult, cause_filter: CauseFilt
     window, baseline = cells.window * cells.expansion_factors, cells.baseline * cells.expansion_factors
     rate = totals.window / totals.baseline if min(totals) else window.sum() / baseline.sum()
     overlaps = PatternOverlaps(matches[is_matched], window[is_matched], baseline[is_matched])
-    order = rank_by_excess(overlaps, _get_signs(causes), rate, cause_filter.materiality * window.sum())
-    return [causes[index] for index in order[: cause_filter.max_causes]]
+    signs = [cause.group.reference.sign for cause in causes]
+    order = rank_by_excess(overlaps, signs, rate, options.materiality * window.sum())
+    return [causes[index] for index in order[: options.max_patterns]]
 
 
 def _count_sides(
@@ -229,7 +224,3 @@ def _reorder_causes(
 
 def _add_causes(sums: tuple[FloatArray, FloatArray], causes: list[CountedCause]) -> tuple[FloatArray, FloatArray]:
     return sums[0] + sum(cause.window for cause in causes), sums[1] + sum(cause.baseline for cause in causes)
-
-
-def _get_signs(causes: list[FittedCause]) -> list[int]:
-    return [cause.group.reference.sign for cause in causes]

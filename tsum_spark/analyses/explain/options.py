@@ -55,6 +55,11 @@ class ComparisonOptions(SearchOptions):
             raise ValueError(f"a denominator needs a numerator: pass {format_option('numerator')} too")
         return self
 
+    @property
+    def signs(self) -> tuple[int, ...]:
+        """1 if rises are reported, and -1 if drops are."""
+        return SIGNS_BY_DIRECTION[self.direction]
+
 
 class ExplainOptions(ComparisonOptions):
     baseline_weight: Annotated[str | None, FlagSpec("COLUMN")] = Field(

@@ -6,8 +6,8 @@ from typing import Any
 
 from tsum_spark.actions.exclusions import TrafficSources
 from tsum_spark.analyses.explain.causes import CauseBuilder
-from tsum_spark.analyses.explain.exact_counts import CauseFilter, count_causes
-from tsum_spark.analyses.explain.options import SIGNS_BY_DIRECTION, ExplainOptions
+from tsum_spark.analyses.explain.exact_counts import count_causes
+from tsum_spark.analyses.explain.options import ExplainOptions
 from tsum_spark.analyses.explain.ratio_causes import RatioCauseBuilder, count_ratio_causes
 from tsum_spark.analyses.explain.ratio_search import prepare_ratio_search
 from tsum_spark.analyses.explain.sampling import SampledSides, sample_sides
@@ -50,7 +50,8 @@ def run_explain(
     """Return the explanation, and the prepared datasets for the outputs that need the tables again."""
     selected = select_sides(table, baseline, options)
     sampled, is_totals = screen_totals(sample_sides(prepare_sides(selected, options), options, selected.time_column))
-    result = (_explain_sum if options.numerator is None else _explain_ratio)(sampled, is_totals, options)
+    max_causes = min((options.max_patterns or MAX_CAUSES) + _EXTRA_SEARCHED_CAUSES, MAX_CAUSES)
+    result = (_explain_sum if options.numerator is None else _explain_ratio)(sampled, is_totals, max_causes, options)
     result = replace(
         result,
         window_filter=selected.window_filter,
@@ -61,27 +62,18 @@ def run_explain(
     return result, TrafficSources(*sampled.sides, log)
 
 
-def _explain_sum(sampled: SampledSides, is_totals: bool, options: ExplainOptions) -> Explanation:
-    search_round = run_search_rounds(sampled, _get_search_limit(options))
-    search_result, direction = search_round.search_result, options.direction
+def _explain_sum(sampled: SampledSides, is_totals: bool, max_causes: int, options: ExplainOptions) -> Explanation:
+    search_round = run_search_rounds(sampled, max_causes)
+    search_result = search_round.search_result
     if search_result and is_totals:
         search_result = add_large_moves(search_result)
         if "direction" not in options.model_fields_set and has_only_large_drops(search_result, options.materiality):
-            direction = "both"
-    counts = count_causes(search_round, search_result, _build_cause_filter(direction, options))
-    return CauseBuilder(search_round, counts, options).build_explanation(direction)
+            options = options.model_copy(update={"direction": "both"})
+    return CauseBuilder(search_round, count_causes(search_round, search_result, options), options).build_explanation()
 
 
-def _explain_ratio(sampled: SampledSides, is_totals: bool, options: ExplainOptions) -> Explanation:
-    search_round = prepare_ratio_search(sampled, _get_search_limit(options), is_totals)
-    direction = options.direction if "direction" in options.model_fields_set else "both"
-    counts = count_ratio_causes(search_round, _build_cause_filter(direction, options))
-    return RatioCauseBuilder(search_round, counts, options).build_ratio_explanation(direction)
-
-
-def _get_search_limit(options: ExplainOptions) -> int:
-    return min((options.max_patterns or MAX_CAUSES) + _EXTRA_SEARCHED_CAUSES, MAX_CAUSES)
-
-
-def _build_cause_filter(direction: str, options: ExplainOptions) -> CauseFilter:
-    return CauseFilter(SIGNS_BY_DIRECTION[direction], options.max_patterns, options.materiality)
+def _explain_ratio(sampled: SampledSides, is_totals: bool, max_causes: int, options: ExplainOptions) -> Explanation:
+    search_round = prepare_ratio_search(sampled, max_causes, is_totals)
+    if "direction" not in options.model_fields_set:
+        options = options.model_copy(update={"direction": "both"})
+    return RatioCauseBuilder(search_round, count_ratio_causes(search_round, options), options).build_ratio_explanation()

@@ -5,13 +5,8 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from tsum_spark.analyses.explain.causes import CauseBuilder
-from tsum_spark.analyses.explain.exact_counts import (
-    NUMERATOR_INDEX,
-    CauseCounts,
-    CauseFilter,
-    CountedCause,
-    count_and_rank,
-)
+from tsum_spark.analyses.explain.exact_counts import NUMERATOR_INDEX, CauseCounts, CountedCause, count_and_rank
+from tsum_spark.analyses.explain.options import ComparisonOptions
 from tsum_spark.analyses.explain.ratio_figures import build_contribution, round_ratio_change
 from tsum_spark.analyses.explain.ratio_search import RatioSearchRound
 from tsum_spark.core.arrays import FloatArray
@@ -28,27 +23,27 @@ from tsum_spark.results.explanation import (
 _MIN_TRAIT_SHARE = 0.85  # of a cause's rows; the search proposes traits from its excess numerator alone
 
 
-def count_ratio_causes(search_round: RatioSearchRound, cause_filter: CauseFilter) -> CauseCounts:
+def count_ratio_causes(search_round: RatioSearchRound, options: ComparisonOptions) -> CauseCounts:
     def rank_exactly(counts: CauseCounts, *_: object) -> list[int]:
         contributions = [_decompose(counts, cause.window, cause.baseline).contribution for cause in counts.listed]
-        return _rank_contributions(contributions, round_ratio_change(*counts.totals), cause_filter)
+        return _rank_contributions(contributions, round_ratio_change(*counts.totals), options)
 
     causes = search_round.fitted_causes
-    order = _rank_contributions(*_estimate_contributions(search_round), cause_filter) if causes else []
+    order = _rank_contributions(*_estimate_contributions(search_round), options) if causes else []
     listed = [causes[index] for index in order]
     return count_and_rank(search_round, listed, [cause for cause in causes if cause not in listed], rank_exactly)
 
 
-def _rank_contributions(contributions: list[float], total: RatioChange, cause_filter: CauseFilter) -> list[int]:
+def _rank_contributions(contributions: list[float], total: RatioChange, options: ComparisonOptions) -> list[int]:
     """Put material causes first; then those that moved the ratio the way that it went; then the largest."""
-    min_material = cause_filter.materiality * total.max_rate
+    min_material = options.materiality * total.max_rate
 
     def get_sort_key(index: int) -> tuple[bool, bool, float]:
         size = abs(contributions[index])
         return size < min_material, contributions[index] * total.change < 0, -size
 
-    indexes = (index for index, value in enumerate(contributions) if np.sign(value) in cause_filter.signs)
-    return sorted(indexes, key=get_sort_key)[: cause_filter.max_causes]
+    indexes = (index for index, value in enumerate(contributions) if np.sign(value) in options.signs)
+    return sorted(indexes, key=get_sort_key)[: options.max_patterns]
 
 
 def _estimate_contributions(search_round: RatioSearchRound) -> tuple[list[float], RatioChange]:
@@ -81,12 +76,12 @@ class RatioCauseBuilder(CauseBuilder):
         figures = _decompose(self.cause_counts, counted.window, counted.baseline)
         return replace(super().build_other_pattern(counted), contribution=figures.contribution)
 
-    def build_ratio_explanation(self, direction: str) -> Explanation:
+    def build_ratio_explanation(self) -> Explanation:
         metric, counts = self.search_round.sides.window.metric, self.cause_counts
         assert metric.numerator is not None
         window, baseline = (side.numerator / side.denominator for side in self.total)
         names = metric.numerator.name, metric.denominator.name
-        result = self.build_explanation(direction, MetricChange("ratio", window, baseline, window - baseline, *names))
+        result = self.build_explanation(MetricChange("ratio", window, baseline, window - baseline, *names))
         return replace(result, rest=replace(result.rest, **asdict(_decompose(counts, *counts.rest))))
 
     def compute_excess(self, counted: CountedCause) -> float:

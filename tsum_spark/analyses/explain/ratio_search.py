@@ -21,7 +21,7 @@ from tsum_spark.progress import log_step
 class RatioSearchRound(SearchRound):
     """The pool is weighted by the denominator. One round is enough, as the sample already favours the numerator."""
 
-    is_totals: bool = False
+    is_totals: bool
 
     @cached_property
     def amounts(self) -> tuple[RatioAmounts, RatioAmounts]:
@@ -47,7 +47,7 @@ def prepare_ratio_search(sampled: SampledSides, max_causes: int, is_totals: bool
     strata = [replace(stratum, sample=stratum.sample.reweight_by("denominator")) for stratum in sampled.pool.strata]
     features = _skip_restating_columns(sampled.features, [stratum.sample for stratum in strata])
     pool = replace(sampled.pool, strata=strata)
-    return RatioSearchRound(sampled.sides, features, pool, max_causes, sampled.time_column, is_totals=is_totals)
+    return RatioSearchRound(sampled.sides, features, pool, sampled.sampling, sampled.time_column, max_causes, is_totals)
 
 
 def _skip_restating_columns(features: list[Feature], samples: list[EncodedSample]) -> list[Feature]:

@@ -1,14 +1,14 @@
 """Samples of both sides, perhaps of several densities, as one set of coded rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from tsum_spark.core.arrays import BoolArray, IntArray
-from tsum_spark.core.encoding import EncodedSample, encode_column
+from tsum_spark.core.encoding import NEGATIVE_WEIGHT, EncodedSample, encode_column
 from tsum_spark.core.explain.cells import RowWeights
 
 
@@ -43,6 +43,22 @@ class PooledSample:
         )
         return RowWeights(
             observed * self.in_window, observed * ~self.in_window, expansion_factors, self.are_event_counts
+        )
+
+    def fold_negative_weights(self) -> RowWeights:
+        """Return positive weights for a sum with negative amounts, such as refunds, as the search takes no others.
+
+        Each side's negative amounts move to the other side, scaled to its size. That keeps every group's excess.
+        """
+        weights, samples = self.weights, [stratum.sample for stratum in self.strata]
+        negative_shares = np.concatenate([it.amounts.get(NEGATIVE_WEIGHT, 0) / it.weights for it in samples])
+        if not negative_shares.any():
+            return weights
+        growth = (weights.window @ weights.expansion_factors) / (weights.baseline @ weights.expansion_factors)
+        return replace(
+            weights,
+            window=weights.window * (1 - negative_shares) + weights.baseline * negative_shares * growth,
+            baseline=weights.baseline * (1 - negative_shares) + weights.window * negative_shares / growth,
         )
 
     def get_unit_weight(self, in_window: bool) -> float:

@@ -7,7 +7,6 @@ from tsum_spark.analyses.explain.features import Feature, generate_features
 from tsum_spark.analyses.explain.options import ComparisonOptions
 from tsum_spark.analyses.explain.sample_pool import PooledSample, Stratum
 from tsum_spark.analyses.explain.sides import Sides
-from tsum_spark.core.encoding import EncodedSample
 from tsum_spark.core.visitors.weight_units import infer_observation_weights
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.preparation import sample_datasets
@@ -23,7 +22,7 @@ class SampledSides:
     features: list[Feature]
     pool: PooledSample
     sampling: SamplingOptions
-    time_column: str | None = None  # the one by which the sides were selected
+    time_column: str | None  # the one by which the sides were selected
 
     @property
     def max_density(self) -> float:
@@ -51,12 +50,16 @@ class SampledSides:
         return replace(self.pool.strata[side_index], sample=sample, density=density)
 
 
-def sample_sides(sides: Sides, options: ComparisonOptions, time_column: str | None = None) -> SampledSides:
+def sample_sides(sides: Sides, options: ComparisonOptions, time_column: str | None) -> SampledSides:
     sampling = _DEFAULT_SAMPLING.override(options.sample_rows, options.seed)
     window, baseline = sample_datasets(sides, _build_expressions, sampling)
     sides = Sides(window.dataset, baseline.dataset)
-    pool = _build_pool(window.sample, baseline.sample, sides)
-    return SampledSides(sides, _build_features(sides), pool, sampling, time_column)
+    # Each side's unit is chosen from its weights, so that the search sees the same numbers in any currency.
+    is_weighted = any(side.metric.weight.attribute for side in sides)
+    row_count = sum((side.profile or side.head).row_count for side in sides)
+    units, are_event_counts = infer_observation_weights([window.sample, baseline.sample], row_count, is_weighted)
+    strata = [Stratum(window.sample, True, units[0]), Stratum(baseline.sample, False, units[1])]
+    return SampledSides(sides, _build_features(sides), PooledSample(strata, are_event_counts), sampling, time_column)
 
 
 def _build_features(sides: Sequence[Dataset]) -> list[Feature]:
@@ -70,11 +73,3 @@ def _build_features(sides: Sequence[Dataset]) -> list[Feature]:
 def _build_expressions(sides: Sequence[Dataset]) -> list[list[str]]:
     features = _build_features(sides)
     return [[feature.sql[side_index] for feature in features] for side_index in range(len(sides))]
-
-
-def _build_pool(window: EncodedSample, baseline: EncodedSample, sides: Sides) -> PooledSample:
-    """Choose each side's unit from its weights, so that the search sees the same numbers in any currency."""
-    is_weighted = any(side.metric.weight.attribute for side in sides)
-    row_count = sum((side.profile or side.head).row_count for side in sides)
-    units, are_event_counts = infer_observation_weights([window, baseline], row_count, is_weighted)
-    return PooledSample([Stratum(window, True, units[0]), Stratum(baseline, False, units[1])], are_event_counts)

@@ -4,17 +4,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-import pyarrow as pa
 
 from tsum_spark.analyses.explain.axis_mapping import DecodedTerm, NumberDecoder, TermDecoder, TimeDecoder, ValueDecoder
 from tsum_spark.analyses.explain.clock_changes import ClockChanges, find_clock_changes, mask_skipped_bins
-from tsum_spark.analyses.explain.features import DecodersOrSkipReason, EncodedColumn, Feature
-from tsum_spark.analyses.explain.negative_weights import fold_negative_weights
-from tsum_spark.analyses.explain.periods import count_baseline_periods
+from tsum_spark.analyses.explain.features import DecodersOrSkipReason, EncodedColumn
 from tsum_spark.analyses.explain.sample_pool import PooledSample, Stratum
 from tsum_spark.analyses.explain.sampling import SampledSides
-from tsum_spark.analyses.explain.sides import Sides
-from tsum_spark.core.arrays import BoolArray, IntArray
+from tsum_spark.core.arrays import BoolArray
 from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.resampling import choose_resample_regions
 from tsum_spark.core.explain.screening import REASON_CLOCK, REASON_CONSTANT, REASON_OTHER_TIME, find_side_clock_columns
@@ -30,14 +26,10 @@ _RESAMPLE_SIZE_RATIO = 0.5  # rows in the second sample, for each in the first
 
 
 @dataclass(frozen=True)
-class SearchRound:
+class SearchRound(SampledSides):
     """Sampled rows as the search sees them."""
 
-    sides: Sides
-    features: list[Feature]
-    pool: PooledSample
     max_causes: int
-    time_column: str | None = None  # the one by which the sides were selected
 
     @cached_property
     def _decoders_by_feature(self) -> list[DecodersOrSkipReason]:
@@ -54,11 +46,11 @@ class SearchRound:
             for feature, entry in zip(self.features, entries, strict=True)
         ]
 
-    @cached_property
-    def _times(self) -> list[tuple[IntArray, pa.Array]]:
-        """The codes and the seconds of the chosen time column, or of every one if none was chosen."""
+    @property
+    def _time_indexes(self) -> list[int]:
+        """The index of the chosen time column's feature, or of every time column's if none was chosen."""
         return [
-            self.pool.merge_column(index)
+            index
             for index, feature in enumerate(self.features)
             if feature.is_time and self.time_column in (None, feature.column)
         ]
@@ -67,7 +59,8 @@ class SearchRound:
         decoders = (decoder for entry in entries if not isinstance(entry, str) for decoder in entry)
         axes = [decoder.axis for decoder in decoders if isinstance(decoder, ValueDecoder | NumberDecoder)]
         time_columns = {feature.column for feature in self.features if feature.is_time}
-        columns = (find_side_clock_columns(axes, *times, self.pool.in_window) for times in self._times)
+        times = map(self.pool.merge_column, self._time_indexes)
+        columns = (find_side_clock_columns(axes, codes, seconds, self.pool.in_window) for codes, seconds in times)
         return set().union(*columns) - time_columns
 
     @cached_property
@@ -80,8 +73,8 @@ class SearchRound:
 
     @cached_property
     def _clock_changes(self) -> ClockChanges:
-        timezone = self.sides.window.options.timezone
-        return find_clock_changes(*self._times[0], timezone) if self._times else ClockChanges()
+        timezone, indexes = self.sides.window.options.timezone, self._time_indexes
+        return find_clock_changes(*self.pool.merge_column(indexes[0]), timezone) if indexes else ClockChanges()
 
     @property
     def skipped_columns(self) -> dict[str, str]:
@@ -96,13 +89,19 @@ class SearchRound:
         """How many times as long as the window the baseline is, by the time column that the most rows have."""
         clocks = [decoder for decoder in self.decoders if isinstance(decoder, TimeDecoder)]
         clock = max(clocks, key=lambda clock: np.count_nonzero(clock.axis.codes), default=None)
-        exposure = clock.alignment.exposure if clock else None
-        return exposure or count_baseline_periods(self.sides.window, self.features, self.pool, self.time_column)
+        if clock and clock.alignment.exposure:
+            return clock.alignment.exposure
+        # In a daily report, times are only labels of periods, so each side's distinct times are counted.
+        for index in self._time_indexes:
+            window_count, baseline_count = (len(it.sample.values[index].drop_null()) for it in self.pool.strata[:2])
+            if window_count and baseline_count:
+                return baseline_count / window_count
+        return None
 
     @cached_property
     def cells(self) -> CellTable:
         sampling_ratio = self.pool.get_unit_weight(False) / self.pool.get_unit_weight(True)
-        weights, factors = fold_negative_weights(self.pool), self._clock_changes.weight_factors
+        weights, factors = self.pool.fold_negative_weights(), self._clock_changes.weight_factors
         weights = replace(
             weights,
             window=weights.window * factors,
@@ -131,7 +130,7 @@ class SearchRound:
 def run_search_rounds(sampled: SampledSides, max_causes: int) -> SearchRound:
     """Search once and, if both sides were sampled, again with more rows near small causes. Return the last round."""
     log_step("Searching for causes")
-    first = SearchRound(sampled.sides, sampled.features, sampled.pool, max_causes, sampled.time_column)
+    first = SearchRound(**vars(sampled), max_causes=max_causes)
     # Evidence is bounded by the scarcer side, so a side that is whole already leaves nothing to gain.
     density = min(sampled.max_density, _MAX_RESAMPLE_DENSITY)
     if first.search_result is None or density < _MIN_RESAMPLE_DENSITY:
