@@ -18,7 +18,7 @@ from timing import get_generated_directory, measure_seconds, start_benchmark_ses
 
 from tsum_spark import generalize, progress
 from tsum_spark.analyses.generalize.options import RelationOptions
-from tsum_spark.analyses.generalize.planning import ResourceLimits, prepare_rollup
+from tsum_spark.analyses.generalize.planning import prepare_rollup
 from tsum_spark.analyses.generalize.preparation import prepare_rollup_input
 from tsum_spark.analyses.generalize.tasks import score_states
 from tsum_spark.core.generalize.all_gen import score_task
@@ -150,7 +150,7 @@ def estimate_peer_seconds(
 def simulate_cluster(table: DataFrame, hierarchies: Hierarchies, cores: int) -> None:
     """Time each task of the plan for SIMULATED_WORKERS, and list-schedule the tasks in order."""
     prepared = prepare_rollup_input(table, RelationOptions(hierarchies=hierarchies))
-    with prepare_rollup(prepared.table, prepared.size, ResourceLimits()) as rollup:
+    with prepare_rollup(prepared) as rollup:
         [(encoded, states)], lattice = rollup.sources, rollup.lattice
     work = partial(score_task, encoded.source, lattice.shape, scorer=StateScorer())
     [serial_task], tasks = (plan_tasks(lattice, states, len(encoded.source), n) for n in (1, SIMULATED_WORKERS))

@@ -15,7 +15,6 @@ from tsum_spark.spark.columns import ParameterColumnRef, build_parameter_ref
 from tsum_spark.spark.sql import replace_invalid_utf8
 
 INFERENCE_ROWS = 3000
-FIXED_WIDTH_BYTES = 8
 _MAX_CELLS = 100_000
 _MAX_CELL_LENGTH = 1000
 
@@ -25,7 +24,6 @@ class Head:
     row_count: int
     is_complete: bool  # it is the whole table, which is therefore safe to collect without a profile
     inferred_types: Mapping[str, InferredType]
-    mean_widths: Mapping[str, float]  # of each column's values, in characters
 
 
 def read_head(frame: DataFrame, attributes: Sequence[ColumnRef], time_format: str | None = None) -> Head:
@@ -33,15 +31,13 @@ def read_head(frame: DataFrame, attributes: Sequence[ColumnRef], time_format: st
     # `take` stops at the first partition that has enough rows; a limit collected through Arrow starts on all.
     rows = frame.selectExpr(*map(_build_preview_sql, attributes), "0").take(max_rows + 1)
     cells = {attribute.name: [row[index] for row in rows] for index, attribute in enumerate(attributes)}
-    widths = {name: list(map(_measure_width, values)) for name, values in cells.items()}
-    is_truncated = any(_MAX_CELL_LENGTH in column for column in widths.values())
+    is_truncated = any(isinstance(cell, str) and len(cell) == _MAX_CELL_LENGTH for row in rows for cell in row)
     return Head(
         row_count=len(rows),
         is_complete=len(rows) <= max_rows and not is_truncated,
         inferred_types=infer_column_types(
             attributes, {name: pa.array(values) for name, values in cells.items()}, time_format
         ),
-        mean_widths={name: sum(column) / max(len(rows), 1) for name, column in widths.items()},
     )
 
 
@@ -70,7 +66,3 @@ def _build_preview_sql(attribute: ColumnRef) -> str:
         return replace_invalid_utf8(f"substring({attribute.sql}, 1, {_MAX_CELL_LENGTH})")
     # A typed time needs no inference, and Python cannot hold every time that Spark can.
     return attribute.sql if isinstance(attribute.type, T.NumericType) else "NULL"
-
-
-def _measure_width(cell: object) -> int:
-    return len(cell) if isinstance(cell, str) else FIXED_WIDTH_BYTES

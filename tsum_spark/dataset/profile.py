@@ -12,7 +12,6 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from tsum_spark.core.sketch import estimate_distinct_count, find_heavy_buckets
-from tsum_spark.dataset.head import FIXED_WIDTH_BYTES
 from tsum_spark.dataset.metric import Amount
 from tsum_spark.inference.column_roles import is_varied_name
 from tsum_spark.results.base import round_count
@@ -24,6 +23,7 @@ ROW_BUCKETS = 1 << 12
 # With more rows for each value of the key, the sample would read most rows in full anyway, so all columns are the key.
 _MAX_KEY_COPIES = 4
 _MEASURED_BUCKET_STEP = 16  # a partial key has the size of a row measured in every 16th bucket
+_FIXED_WIDTH_BYTES = 8  # of a BIGINT or DOUBLE
 _HASH_COLUMN = "__tsum_hash"
 _AGGREGATES = {
     "min_hash": "min(hash)",
@@ -128,11 +128,11 @@ def _profile_by_key(
     )
 
 
-def estimate_distinct_counts(frame: DataFrame, attributes: Sequence[ColumnRef]) -> tuple[int, ...]:
-    """Estimate each column's number of distinct values, with a standard error of 5%, in one more pass."""
-    return tuple(
-        frame.selectExpr(*(f"approx_count_distinct(xxhash64({column.sql}))" for column in attributes)).collect()[0]
-    )
+def profile_columns(frame: DataFrame, attributes: Sequence[ColumnRef]) -> tuple[Sequence[int], Sequence[float]]:
+    """Return each column's distinct count, with a standard error of 5%, and its mean bytes, in one more pass."""
+    distinct_counts = [f"approx_count_distinct(xxhash64({column.sql}))" for column in attributes]
+    [row] = frame.selectExpr(*distinct_counts, *(f"avg({_build_size_sql(column)})" for column in attributes)).collect()
+    return row[: len(attributes)], row[len(attributes) :]
 
 
 def _build_hash_sql(columns: Sequence[ColumnRef]) -> str:
@@ -144,7 +144,7 @@ def _build_hash_sql(columns: Sequence[ColumnRef]) -> str:
 def _build_size_sql(attribute: ColumnRef) -> str:
     """Each addition of integers would have an overflow check, which makes a wide table's code too large to optimize."""
     is_text = isinstance(attribute.type, T.StringType)
-    return f"double(coalesce(octet_length({attribute.sql}), 0))" if is_text else f"{FIXED_WIDTH_BYTES}D"
+    return f"double(coalesce(octet_length({attribute.sql}), 0))" if is_text else f"{_FIXED_WIDTH_BYTES}D"
 
 
 def _build_sum_sql(terms: Sequence[str]) -> str:

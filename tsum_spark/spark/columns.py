@@ -68,8 +68,6 @@ class ColumnSet:
 
         Columns that are named like secrets are left out.
         """
-        columns = [columns] if isinstance(columns, str) else columns
-        exclude = [exclude] if isinstance(exclude, str) else exclude
         excluded = {member for name in exclude for member in self._expand_struct_name(name)}
         if columns is None:
             selected = [column for column in self.usable if column.name not in excluded]

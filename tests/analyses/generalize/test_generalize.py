@@ -14,7 +14,7 @@ from pyspark.sql import functions as F
 from tests.core.generalize.cases import make_random_case
 from tsum_spark import InputError, generalize, generalized_relation, generalized_relations, load
 from tsum_spark.analyses.generalize.options import RelationOptions
-from tsum_spark.analyses.generalize.planning import ResourceLimits, prepare_rollup
+from tsum_spark.analyses.generalize.planning import prepare_rollup
 from tsum_spark.analyses.generalize.preparation import prepare_rollup_input
 from tsum_spark.analyses.generalize.view import build_generalization_view
 from tsum_spark.report.terminal import render_plain_text
@@ -75,8 +75,8 @@ def test_serial_and_parallel_give_each_state_once_and_each_relation_equals_a_gro
 
 def test_a_table_too_large_for_a_task_gives_the_same_result_from_shards_sources_and_group_by():
     case = make_random_case(8, columns=2, values=80, rows=1500, max_paths=2)
-    prepared = prepare_rollup_input(case.table, RelationOptions(hierarchies=case.hierarchies))
-    with prepare_rollup(prepared.table, prepared.size, ResourceLimits(500)) as rollup:
+    prepared = prepare_rollup_input(case.table, RelationOptions(hierarchies=case.hierarchies, max_tuples=500))
+    with prepare_rollup(prepared) as rollup:
         assert rollup.sharded_tasks and rollup.sources and len(rollup.group_by_states)  # noqa: PT018
         relations, states = defaultdict(dict), case.states
         for state, *groups, count in (row.values() for row in collect_arrow(rollup.build_relations()).to_pylist()):

@@ -1,9 +1,8 @@
 """Transferring a relation and its dictionaries to NumPy: whole to the driver, or in shards to Spark tasks."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 
-import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
@@ -14,8 +13,7 @@ from tsum_spark.analyses.generalize.level_table import (
     cast_groups_to_string,
     union_frames,
 )
-from tsum_spark.analyses.generalize.tasks import ArrowColumns, map_batches
-from tsum_spark.core.generalize.encoding import TUPLES_PART_ID, EncodedRelation, ReachableLevels, split_shards
+from tsum_spark.core.generalize.encoding import TUPLES_PART_ID, EncodedRelation, ReachableLevels
 from tsum_spark.spark.session import collect_arrow
 
 # The driver's heap holds several copies of a task's result while it relays it.
@@ -54,19 +52,6 @@ def build_shard_rows(
     base_rows = cast_groups_to_string(sharded.select_levels([0] * len(reachable_levels)))
     parts = _union_parts(base_rows, shard_dictionaries, reachable_levels, SHARD_COLUMN)
     return parts.repartition(shard_count * _PARTITIONS_PER_SHARD, SHARD_COLUMN).sortWithinPartitions(SHARD_COLUMN)
-
-
-def map_shards(
-    rows: DataFrame,
-    reachable_levels: ReachableLevels,
-    process_shard: Callable[[EncodedRelation], Iterable[ArrowColumns]],
-    schema: pa.Schema,
-) -> DataFrame:
-    def process_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[ArrowColumns]:
-        for shard in split_shards(batches, SHARD_COLUMN):
-            yield from process_shard(EncodedRelation.encode(shard, reachable_levels))
-
-    return map_batches(rows, process_batches, schema)
 
 
 def count_groups(dictionaries: Sequence[DataFrame]) -> list[list[int]]:

@@ -7,22 +7,12 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from tsum_spark.analyses.generalize.level_table import HierarchicalTable
-from tsum_spark.core.generalize.lattice import Int64Array, Lattice
 from tsum_spark.core.generalize.measures import CountHistogram
 from tsum_spark.core.generalize.ranking import RankedTuple
 from tsum_spark.spark.session import collect_arrow
 
-# A pass shuffles a copy of the table for each of its states.
-STATES_PER_PASS = 16
 # Counts that agree in this many leading bits are fetched as their mean, which bounds a histogram's size.
 _COUNT_PRECISION_BITS = 14
-
-
-def generate_grouped_relations(table: HierarchicalTable, lattice: Lattice, states: Int64Array) -> Iterator[DataFrame]:
-    for start in range(0, len(states), STATES_PER_PASS):
-        batch = states[start : start + STATES_PER_PASS]
-        yield table.build_relations(dict(zip(batch.tolist(), lattice.levels[batch].tolist(), strict=True)))
 
 
 def merge_histograms(counts: DataFrame) -> Iterator[tuple[int, CountHistogram]]:

@@ -31,7 +31,7 @@ class HierarchicalTable:
         return [f"group{axis}" for axis in range(len(self.graphs))]
 
     def build_lattice(self, sizes: Sequence[Sequence[int]]) -> Lattice:
-        return Lattice(tuple(map(_build_lattice_axis, self.graphs, sizes)))
+        return Lattice(tuple(map(LatticeAxis, map(tuple, sizes), map(_list_edge_indices, self.graphs))))
 
     def add_shard_column(self, axis: int, level: int, shard_count: int) -> "HierarchicalTable":
         """Add SHARD_COLUMN, which is equal for all rows of one group at `level` of the column `axis`."""
@@ -68,7 +68,7 @@ class HierarchicalTable:
         values = graph.join_lookups(_select_distinct(self.frame, graph.levels[0].sql, *kept))
         names = [f"level{level}" for level in range(len(graph.levels) + 1)]
         levels = [f"{_get_level_sql(graph, level)} AS {name}" for level, name in enumerate(names)]
-        if len(graph.levels) >= _MIN_STAGED_LEVELS and [finer for finer, _ in list_edge_indices(graph)].count(0) == 1:
+        if len(graph.levels) >= _MIN_STAGED_LEVELS and [finer for finer, _ in _list_edge_indices(graph)].count(0) == 1:
             # Level 1 determines all the others, so those are computed once for each of its groups, such as a minute.
             coarse = _select_distinct(values, graph.levels[1].sql).selectExpr(
                 f"{graph.levels[1].sql} AS parent", *levels[2:]
@@ -89,7 +89,7 @@ def list_level_names(graph: Graph) -> list[str]:
     return [*(level.name for level in graph.levels), ANY]
 
 
-def list_edge_indices(graph: Graph) -> tuple[tuple[int, int], ...]:
+def _list_edge_indices(graph: Graph) -> tuple[tuple[int, int], ...]:
     names = list_level_names(graph)
     return tuple((names.index(finer), names.index(coarser)) for finer, coarser in graph.edges) or ((0, 1),)
 
@@ -126,10 +126,6 @@ def _select_distinct(frame: DataFrame, sql: str, *columns: str) -> DataFrame:
     if name := next((name for name in frame.columns if quote_identifier(name) == sql), None):
         return frame.dropDuplicates([name, *columns])
     return frame.withColumn(_VALUE_COLUMN, F.expr(sql)).dropDuplicates([_VALUE_COLUMN, *columns])
-
-
-def _build_lattice_axis(graph: Graph, sizes: Sequence[int]) -> LatticeAxis:
-    return LatticeAxis(tuple(sizes), list_edge_indices(graph))
 
 
 def _get_level_sql(graph: Graph, level: int) -> str:

@@ -8,13 +8,12 @@ from tsum_spark.dataset.options import DatasetOptions
 from tsum_spark.options import FlagSpec
 
 BUILT_IN_MEASURES = ("variance", "dependence")
-DEFAULT_MAX_TUPLES = 4_000_000
 
 
 class RelationOptions(DatasetOptions):
     max_states: Annotated[int, FlagSpec("N")] = Field(250_000, ge=1, description="refuse a job with more states")
     max_tuples: Annotated[int, FlagSpec("N")] = Field(
-        DEFAULT_MAX_TUPLES, ge=1, description="the most tuples that a task holds; larger states go to Spark's groupBy"
+        4_000_000, ge=1, description="the most tuples that a task holds; larger states go to Spark's groupBy"
     )
     workers: Annotated[int | None, FlagSpec("N")] = Field(
         None, ge=1, description="how many cores to divide the states for, 1 being the driver; by default all that help"

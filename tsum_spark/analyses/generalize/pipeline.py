@@ -1,14 +1,14 @@
 """The `generalize` pipeline: prepare the table, score every state, and rank the states."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from tsum_spark.analyses.generalize.level_table import list_level_names
 from tsum_spark.analyses.generalize.options import BUILT_IN_MEASURES, GeneralizeOptions
-from tsum_spark.analyses.generalize.planning import ResourceLimits, prepare_rollup
+from tsum_spark.analyses.generalize.planning import prepare_rollup
 from tsum_spark.analyses.generalize.preparation import RollupInput, prepare_rollup_input
 from tsum_spark.analyses.generalize.rollup import RollupPlan
 from tsum_spark.core.generalize.lattice import Float64Array, Int64Array
@@ -56,77 +56,59 @@ def generalize(table: TableLike, hierarchies: Mapping[str, Any] | None = None, *
 
 
 def run_generalize(table: TableLike, options: GeneralizeOptions) -> Generalization:
-    measure_name, best_per_path, top = _resolve_measure_name(options.measure), options.best_per_path, options.top
-    prepared = prepare_rollup_input(table, options)
-    scorer = _build_scorer(options.measure, prepared)
-    with prepare_rollup(prepared.table, prepared.size, ResourceLimits(options.max_tuples, options.workers)) as rollup:
-        scored = _score_lattice(prepared, rollup, scorer, measure_name)
-    leaders = tuple(
-        scored.build_ranking(name, best_per_path, top) for name in dict.fromkeys([measure_name, *BUILT_IN_MEASURES])
-    )
-    order = scored.sort_states(measure_name, best_per_path)
-    graphs = prepared.table.graphs
-    return Generalization(
-        rows=prepared.total_weight,
-        weight=prepared.dataset.metric.weight.name,
-        timezone=options.timezone,
-        hierarchies=describe_hierarchies(graphs),
-        left_out=tuple(SkippedColumn(*pair) for pair in prepared.dataset.left_out.items()),
-        warnings=tuple(warning for graph in graphs for warning in graph.warnings),
-        measure=measure_name,
-        graphs=_build_column_graphs(rollup),
-        state_count=len(scored.states),
-        path_combinations=rollup.lattice.path_combinations,
-        best_per_path=best_per_path,
-        leaders=leaders,
-        ranking=tuple(scored.states[state] for state in order.tolist()),
-    )
-
-
-@dataclass(frozen=True)
-class _ScoredLattice:
-    rollup: RollupPlan
-    unit: float
-    tuple_counts: Int64Array
-    scores: dict[str, Float64Array]
-    states: list[ScoredState]
-
-    def sort_states(self, measure: str, best_per_path: bool) -> Int64Array:
-        order = rank_states(self.rollup.lattice, self.scores[measure], self.tuple_counts)
-        return select_best_per_path(self.rollup.lattice, order) if best_per_path else order
-
-    def build_ranking(self, measure: str, best_per_path: bool, top: int) -> MeasureRanking:
-        lattice, by_dependence = self.rollup.lattice, measure == "dependence"
-        order = drop_duplicate_states(lattice, self.sort_states(measure, best_per_path))
-        is_informative = (self.tuple_counts > 1) & (self.scores[measure] > (0 if by_dependence else -np.inf))
-        order = order[is_informative[order]]
-        best_states = select_distinct_dependencies(lattice, order, top) if by_dependence else order[:top].tolist()
-        top_tuples = self.rollup.find_top_tuples(best_states, TOP_TUPLE_COUNT, by_dependence)
-        relations = (
-            BestRelation(self.states[state], tuple(map(self._to_top_tuple, top_tuples[state]))) for state in best_states
-        )
-        return MeasureRanking(measure, tuple(relations))
-
-    def _to_top_tuple(self, ranked: RankedTuple) -> TopTuple:
-        return TopTuple(
-            ranked.groups, round_count(ranked.amount * self.unit), float(round_count(ranked.expected * self.unit))
-        )
-
-
-def _score_lattice(prepared: RollupInput, rollup: RollupPlan, scorer: StateScorer, measure: str) -> _ScoredLattice:
-    statistics = rollup.compute_statistics(scorer)
+    measure, prepared = _resolve_measure_name(options.measure), prepare_rollup_input(table, options)
+    scorer, dataset = _build_scorer(options.measure, prepared), prepared.dataset
+    with prepare_rollup(prepared) as rollup:
+        lattice, statistics = rollup.lattice, rollup.compute_statistics(scorer)
     scores = {
         measure: np.where(np.isfinite(statistics["custom"]), statistics["custom"], np.nan),
         "variance": statistics["variance"],
-        "dependence": compute_dependence(rollup.lattice, statistics, prepared.integer_weight.effective_row_count),
+        "dependence": compute_dependence(lattice, statistics, prepared.integer_weight.effective_row_count),
     }
-    level_names = rollup.lattice.look_up_levels(
-        [np.array(list_level_names(graph), object) for graph in prepared.table.graphs]
+    states = _build_scored_states(rollup, statistics["tuples"], scores, measure)
+    orders = {name: rank_states(lattice, scores[name], statistics["tuples"]) for name in scores}
+    if options.best_per_path:
+        orders = {name: select_best_per_path(lattice, order) for name, order in orders.items()}
+
+    def build_ranking(name: str) -> MeasureRanking:
+        by_dependence, order = name == "dependence", drop_duplicate_states(lattice, orders[name])
+        is_informative = (statistics["tuples"] > 1) & (scores[name] > (0 if by_dependence else -np.inf))
+        order, top = order[is_informative[order]], options.top
+        best_states = select_distinct_dependencies(lattice, order, top) if by_dependence else order[:top].tolist()
+        relations = (
+            BestRelation(states[state], tuple(_to_top_tuple(ranked, scorer.unit) for ranked in top_tuples))
+            for state, top_tuples in rollup.find_top_tuples(best_states, TOP_TUPLE_COUNT, by_dependence).items()
+        )
+        return MeasureRanking(name, tuple(relations))
+
+    return Generalization(
+        rows=dataset.profile.total_weight if dataset.profile else dataset.head.row_count,
+        weight=dataset.metric.weight.name,
+        timezone=options.timezone,
+        hierarchies=describe_hierarchies(dataset.graphs),
+        left_out=tuple(SkippedColumn(*pair) for pair in dataset.left_out.items()),
+        warnings=tuple(warning for graph in dataset.graphs for warning in graph.warnings),
+        measure=measure,
+        graphs=_build_column_graphs(rollup),
+        state_count=len(states),
+        path_combinations=lattice.path_combinations,
+        best_per_path=options.best_per_path,
+        leaders=tuple(map(build_ranking, scores)),
+        ranking=tuple(states[state] for state in orders[measure].tolist()),
     )
+
+
+def _to_top_tuple(ranked: RankedTuple, unit: float) -> TopTuple:
+    return TopTuple(ranked.groups, round_count(ranked.amount * unit), float(round_count(ranked.expected * unit)))
+
+
+def _build_scored_states(
+    rollup: RollupPlan, tuple_counts: Int64Array, scores: Mapping[str, Float64Array], measure: str
+) -> list[ScoredState]:
+    level_names = product(*map(list_level_names, rollup.table.graphs))  # in the order of the states' indices
     nullable_scores = np.where(np.isnan(scores[measure]), np.array(None), scores[measure])
-    fields = (statistics["tuples"], nullable_scores, scores["variance"], scores["dependence"])
-    states = list(map(ScoredState, map(tuple, level_names.T.tolist()), *(field.tolist() for field in fields)))
-    return _ScoredLattice(rollup, scorer.unit, statistics["tuples"], scores, states)
+    fields = (tuple_counts, nullable_scores, scores["variance"], scores["dependence"])
+    return list(map(ScoredState, level_names, *(field.tolist() for field in fields)))
 
 
 def _build_column_graphs(rollup: RollupPlan) -> tuple[ColumnGraph, ...]:

@@ -1,21 +1,16 @@
 """Preparing a table for the roll-up: selecting its columns, binding their graphs, and estimating its size."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tsum_spark.analyses.generalize.level_table import HierarchicalTable, list_level_names
+from tsum_spark.analyses.generalize.level_table import HierarchicalTable
 from tsum_spark.analyses.generalize.options import RelationOptions
 from tsum_spark.analyses.generalize.size_estimate import IntegerWeight, SizeEstimate, estimate_size, quantize_weight
 from tsum_spark.dataset.dataset import Dataset
-from tsum_spark.dataset.head import FIXED_WIDTH_BYTES
 from tsum_spark.dataset.metric import Metric
 from tsum_spark.dataset.preparation import check_has_rows, confirm_types, open_dataset, profile_dataset
 from tsum_spark.errors import InputError
-from tsum_spark.hierarchy.graph import Graph
 from tsum_spark.options import format_option
-from tsum_spark.results.base import Count
-from tsum_spark.spark.column_ref import resolve_name
 from tsum_spark.spark.session import TableLike
 
 _MAX_COLUMNS_IN_MESSAGE = 5
@@ -24,7 +19,7 @@ _MAX_COLUMNS_IN_MESSAGE = 5
 @dataclass(frozen=True)
 class RollupInput:
     dataset: Dataset
-    total_weight: Count
+    options: RelationOptions
     size: SizeEstimate
     integer_weight: IntegerWeight
 
@@ -36,12 +31,6 @@ class RollupInput:
     def column_names(self) -> list[str]:
         return [column.name for column in self.dataset.attributes]
 
-    def find_level_indexes(self, state: Sequence[str]) -> list[int]:
-        return [
-            names.index(resolve_name(str(name), names, f"level of {names[0]!r} called"))
-            for name, names in zip(state, map(list_level_names, self.dataset.graphs), strict=True)
-        ]
-
 
 def prepare_rollup_input(table: TableLike, options: RelationOptions) -> RollupInput:
     # Each column at least doubles the states, so a query parameter is a column only if it is named.
@@ -51,26 +40,11 @@ def prepare_rollup_input(table: TableLike, options: RelationOptions) -> RollupIn
     weight, head = dataset.metric.weight, dataset.head
     if weight.attribute or not head.is_complete:
         dataset = profile_dataset(dataset, hash_all_columns=True)
-    profile = dataset.profile
-    check_has_rows(dataset, profile.row_count if profile else head.row_count)
+    check_has_rows(dataset, (dataset.profile or head).row_count)
     dataset = confirm_types(dataset).bind_graphs()
-    _check_state_count(_count_levels(dataset.graphs), options.max_states)
-    if profile is None:
-        return RollupInput(dataset, head.row_count, _bound_size(dataset), IntegerWeight("1L", 1, head.row_count))
-    size = estimate_size(dataset, profile)
-    return RollupInput(dataset, profile.total_weight, size, quantize_weight(dataset, profile, size))
-
-
-def _bound_size(dataset: Dataset) -> SizeEstimate:
-    """Bound the size of a table whose head is complete, without a pass, by taking all its values as distinct."""
-    head = dataset.head
-    return SizeEstimate(
-        row_count=head.row_count,
-        tuple_count=head.row_count,
-        distinct_counts=(head.row_count,) * len(dataset.attributes),
-        widths=tuple(head.mean_widths[column.name] + FIXED_WIDTH_BYTES for column in dataset.attributes),
-        level_counts=tuple(len(graph.levels) for graph in dataset.graphs),
-    )
+    _check_state_count({graph.attribute.name: len(graph.levels) + 1 for graph in dataset.graphs}, options.max_states)
+    size = estimate_size(dataset)
+    return RollupInput(dataset, options, size, quantize_weight(dataset, size))
 
 
 def _select_columns(dataset: Dataset, options: RelationOptions) -> Dataset:
@@ -85,10 +59,6 @@ def _select_columns(dataset: Dataset, options: RelationOptions) -> Dataset:
         raise InputError(f"There is no column to generalize. Name some with {option_names}.")
     dataset = replace(dataset, frame=weight.filter_nonzero(dataset.frame), metric=Metric(weight))
     return dataset.select_attributes(selected.usable, selected.left_out)
-
-
-def _count_levels(graphs: Sequence[Graph]) -> dict[str, int]:
-    return {graph.attribute.name: len(graph.levels) + 1 for graph in graphs}
 
 
 def _check_state_count(level_counts: dict[str, int], max_states: int) -> None:

@@ -10,11 +10,11 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from tsum_spark.analyses.generalize.large_states import STATES_PER_PASS
 from tsum_spark.analyses.generalize.level_table import list_level_names
 from tsum_spark.analyses.generalize.options import RelationOptions
-from tsum_spark.analyses.generalize.planning import ResourceLimits, prepare_rollup
+from tsum_spark.analyses.generalize.planning import prepare_rollup
 from tsum_spark.analyses.generalize.preparation import RollupInput, prepare_rollup_input
+from tsum_spark.analyses.generalize.rollup import STATES_PER_PASS
 from tsum_spark.errors import InputError
 from tsum_spark.hierarchy.graph import ANY
 from tsum_spark.options import document_options, parse_options
@@ -72,8 +72,7 @@ def build_relations(table: TableLike, states: pd.DataFrame, options: RelationOpt
     if len(states) <= STATES_PER_PASS:
         tuples = prepared.table.build_relations(dict(zip(state_indices.tolist(), levels.tolist(), strict=True)))
     else:
-        limits = ResourceLimits(options.max_tuples, options.workers)
-        with prepare_rollup(prepared.table, prepared.size, limits, state_indices) as rollup:
+        with prepare_rollup(prepared, state_indices) as rollup:
             tuples = rollup.build_relations()
     level_columns = {f"level{axis}": pa.array(names).take(levels[:, axis]) for axis, names in enumerate(level_names)}
     legend = pa.table({"state": state_indices, "position": np.arange(1, len(states) + 1), **level_columns})
@@ -98,4 +97,11 @@ def _resolve_state_levels(prepared: RollupInput, states: pd.DataFrame) -> list[l
         if name not in STATE_SCORE_COLUMNS
     }
     level_names = pd.DataFrame({name: levels_by_column.get(name, ANY) for name in column_names}, index=states.index)
-    return [prepared.find_level_indexes(row) for row in level_names.itertuples(index=False, name=None)]
+    valid_names = list(map(list_level_names, prepared.dataset.graphs))
+    return [
+        [
+            names.index(resolve_name(str(name), names, f"level of {names[0]!r} called"))
+            for name, names in zip(state, valid_names, strict=True)
+        ]
+        for state in level_names.itertuples(index=False, name=None)
+    ]

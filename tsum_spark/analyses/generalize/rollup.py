@@ -8,17 +8,18 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from tsum_spark.analyses.generalize.fetch import map_shards
-from tsum_spark.analyses.generalize.large_states import fetch_top_tuples, generate_grouped_relations, merge_histograms
-from tsum_spark.analyses.generalize.level_table import HierarchicalTable, union_frames
-from tsum_spark.analyses.generalize.tasks import ArrowColumns, plan_worker_tasks, run_tasks, score_states
-from tsum_spark.core.generalize.encoding import EncodedRelation, ReachableLevels
+from tsum_spark.analyses.generalize.large_states import fetch_top_tuples, merge_histograms
+from tsum_spark.analyses.generalize.level_table import SHARD_COLUMN, HierarchicalTable, union_frames
+from tsum_spark.analyses.generalize.tasks import ArrowColumns, map_batches, plan_worker_tasks, run_tasks, score_states
+from tsum_spark.core.generalize.encoding import EncodedRelation, ReachableLevels, split_shards
 from tsum_spark.core.generalize.lattice import Int64Array, Lattice
 from tsum_spark.core.generalize.measures import StateScorer, StateStatistics
 from tsum_spark.core.generalize.plan import RollupTask
 from tsum_spark.core.generalize.ranking import RankedTuple, find_top_tuples
 from tsum_spark.progress import log_step
 
+# A pass shuffles a copy of the table for each of its states.
+STATES_PER_PASS = 16
 _HISTOGRAM_SCHEMA = pa.schema(dict.fromkeys(["state", "count", "tuples"], pa.int64()))
 
 
@@ -29,6 +30,18 @@ class ShardedTask:
     rows: DataFrame
     reachable_levels: ReachableLevels
     task: RollupTask
+
+    def map_shards(
+        self, generate_batches: Callable[..., Iterable[ArrowColumns]], shape: tuple[int, ...], schema: pa.Schema
+    ) -> DataFrame:
+        """Apply `generate_batches`, a method of `EncodedRelation`, to each shard on the executors."""
+        levels, task = self.reachable_levels, self.task  # `self` holds a DataFrame, which cannot be pickled
+
+        def process_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[ArrowColumns]:
+            for shard in split_shards(batches, SHARD_COLUMN):
+                yield from generate_batches(EncodedRelation.encode(shard, levels), shape, task)
+
+        return map_batches(self.rows, process_batches, schema)
 
 
 @dataclass(frozen=True)
@@ -46,7 +59,10 @@ class RollupPlan:
         parts = [
             score_states(spark, encoded.source, shape, tasks, scorer) for encoded, tasks in self._plan_source_tasks()
         ]
-        passes = [*self._map_sharded_tasks(EncodedRelation.generate_histogram_batches, _HISTOGRAM_SCHEMA)]
+        passes = [
+            task.map_shards(EncodedRelation.generate_histogram_batches, shape, _HISTOGRAM_SCHEMA)
+            for task in self.sharded_tasks
+        ]
         passes += [
             relations.selectExpr("state", "count", "1L AS tuples")
             for relations in self._run_group_by(self.group_by_states)
@@ -72,13 +88,15 @@ class RollupPlan:
 
     def build_relations(self) -> DataFrame:
         """Return the tuples of the planned states: `state`, the table's `group_names` as strings, and `count`."""
-        groups = dict.fromkeys(self.table.group_names, pa.string())
+        groups, shape = dict.fromkeys(self.table.group_names, pa.string()), self.lattice.shape
         schema = pa.schema({"state": pa.int64(), **groups, "count": pa.int64()})
         parts = [
-            run_tasks(self._spark, tasks, partial(encoded.generate_relation_batches, self.lattice.shape), schema)
+            run_tasks(self._spark, tasks, partial(encoded.generate_relation_batches, shape), schema)
             for encoded, tasks in self._plan_source_tasks()
         ]
-        parts += self._map_sharded_tasks(EncodedRelation.generate_relation_batches, schema)
+        parts += [
+            task.map_shards(EncodedRelation.generate_relation_batches, shape, schema) for task in self.sharded_tasks
+        ]
         parts += self._run_group_by(self.group_by_states)
         return union_frames(parts)
 
@@ -91,12 +109,7 @@ class RollupPlan:
             log_step(f"Rolling {len(encoded.source):,} tuples up to {len(states):,} states")
             yield encoded, plan_worker_tasks(self._spark, self.lattice, states, encoded.source, self.worker_count)
 
-    def _map_sharded_tasks(
-        self, generate_batches: Callable[..., Iterable[ArrowColumns]], schema: pa.Schema
-    ) -> Iterator[DataFrame]:
-        for sharded in self.sharded_tasks:
-            process_shard = partial(generate_batches, shape=self.lattice.shape, task=sharded.task)
-            yield map_shards(sharded.rows, sharded.reachable_levels, process_shard, schema)
-
     def _run_group_by(self, states: Int64Array) -> Iterator[DataFrame]:
-        return generate_grouped_relations(self.table, self.lattice, states)
+        for start in range(0, len(states), STATES_PER_PASS):
+            batch = states[start : start + STATES_PER_PASS].tolist()
+            yield self.table.build_relations({state: self.lattice.levels[state].tolist() for state in batch})

@@ -8,8 +8,7 @@ from typing import Any
 from tsum_spark.core.visitors.weight_units import find_quantum
 from tsum_spark.dataset.aggregations.weights import count_smallest_weights
 from tsum_spark.dataset.dataset import Dataset
-from tsum_spark.dataset.head import FIXED_WIDTH_BYTES
-from tsum_spark.dataset.profile import Profile, estimate_distinct_counts
+from tsum_spark.dataset.profile import Profile, profile_columns
 
 _COUNT_BITS = 62
 _MIN_SINGLE_SHARE = 0.01  # the share of rows that count one event; few rows have one byte or one cent
@@ -30,30 +29,34 @@ class IntegerWeight:
 class SizeEstimate:
     row_count: int
     tuple_count: int
-    distinct_counts: tuple[int, ...]
-    widths: tuple[float, ...]  # bytes that one of each column's groups takes as text
-    level_counts: tuple[int, ...]
+    distinct_counts: Sequence[int]
+    mean_bytes: Sequence[float]  # of each column's values
+    level_counts: Sequence[int]
 
     def estimate_bytes(self, tuple_count: Any, group_counts: Sequence[Any]) -> Any:
         """Estimate the size of a relation and its columns' dictionaries. Arrays of counts give an array."""
-        columns = zip(self.widths, group_counts, self.level_counts, strict=True)
-        return sum(width * (tuple_count + group_count * level_count) for width, group_count, level_count in columns)
+        return sum(
+            (mean_bytes + _TEXT_OVERHEAD_BYTES) * (tuple_count + group_count * level_count)
+            for mean_bytes, group_count, level_count in zip(
+                self.mean_bytes, group_counts, self.level_counts, strict=True
+            )
+        )
 
 
-def estimate_size(dataset: Dataset, profile: Profile) -> SizeEstimate:
-    names = [attribute.name for attribute in dataset.attributes]
-    # The profile has the exact size of a row, and the first rows say how it is divided.
-    shares = [dataset.head.mean_widths.get(name) or FIXED_WIDTH_BYTES for name in names]
-    return SizeEstimate(
-        row_count=profile.row_count,
-        tuple_count=min(profile.distinct_row_count, profile.row_count),
-        distinct_counts=estimate_distinct_counts(dataset.frame, dataset.attributes),
-        widths=tuple(profile.mean_row_bytes * share / sum(shares) + _TEXT_OVERHEAD_BYTES for share in shares),
-        level_counts=tuple(len(graph.levels) for graph in dataset.graphs),
-    )
+def estimate_size(dataset: Dataset) -> SizeEstimate:
+    profile, level_counts = dataset.profile, [len(graph.levels) for graph in dataset.graphs]
+    if profile is None:  # The head is the whole table, so its bytes are bounded and need no pass.
+        row_count, column_count = dataset.head.row_count, len(level_counts)
+        return SizeEstimate(row_count, row_count, [row_count] * column_count, [0] * column_count, level_counts)
+    distinct_counts, mean_bytes = profile_columns(dataset.frame, dataset.attributes)
+    tuple_count = min(profile.distinct_row_count, profile.row_count)
+    return SizeEstimate(profile.row_count, tuple_count, distinct_counts, mean_bytes, level_counts)
 
 
-def quantize_weight(dataset: Dataset, profile: Profile, size: SizeEstimate) -> IntegerWeight:
+def quantize_weight(dataset: Dataset, size: SizeEstimate) -> IntegerWeight:
+    profile = dataset.profile
+    if profile is None or not dataset.metric.weight.attribute:
+        return IntegerWeight("1L", 1, size.row_count)
     weight, observation_count = dataset.metric.weight, _estimate_observation_count(dataset, profile, size)
     if profile.has_integer_weights:
         return IntegerWeight(f"bigint({weight.sql})", 1, observation_count)
@@ -63,8 +66,6 @@ def quantize_weight(dataset: Dataset, profile: Profile, size: SizeEstimate) -> I
 
 def _estimate_observation_count(dataset: Dataset, profile: Profile, size: SizeEstimate) -> float:
     """Count events if the weights are counts of them, in any unit. Otherwise take Kish's effective sample size."""
-    if not dataset.metric.weight.attribute:
-        return profile.total_weight
     weights, row_counts = count_smallest_weights(dataset.frame, dataset.metric.weight)
     quantum = find_quantum(weights)
     has_single_events = (

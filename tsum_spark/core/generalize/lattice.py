@@ -114,13 +114,3 @@ class Lattice:
     def look_up_levels(self, tables: Sequence[Sequence[int] | NDArray[np.generic]]) -> NDArray[np.int64]:
         """Map every state's levels through one lookup table for each axis. The result is `[axis, state]`."""
         return np.stack([np.asarray(table)[levels] for table, levels in zip(tables, self.levels.T, strict=True)])
-
-    def mask_coarser_states(self, state: int) -> NDArray[np.bool_]:
-        """Mask the states that `state` rolls up to, itself included."""
-        rows = [axis.reachability[level] for axis, level in zip(self.axes, self.levels[state], strict=True)]
-        return np.asarray(self.look_up_levels(rows).all(axis=0))
-
-    def mask_finer_states(self, state: int) -> NDArray[np.bool_]:
-        """Mask the states that roll up to `state`, itself included."""
-        columns = [axis.reachability[:, level] for axis, level in zip(self.axes, self.levels[state], strict=True)]
-        return np.asarray(self.look_up_levels(columns).all(axis=0))

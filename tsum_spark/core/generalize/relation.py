@@ -60,9 +60,6 @@ class SourceRelation:
     def __len__(self) -> int:
         return len(self.counts)
 
-    def get_group_counts(self, levels: LevelIndices) -> tuple[int, ...]:
-        return tuple(groupings[level].size for groupings, level in zip(self.groupings, levels, strict=True))
-
     def build_grouping(self, axis: int, finer: int, coarser: int) -> Grouping:
         """Express the level `coarser` as a grouping of the groups of the level `finer`."""
         finer_grouping, coarser_grouping = self.groupings[axis][finer], self.groupings[axis][coarser]
@@ -73,7 +70,8 @@ class SourceRelation:
     def roll_up(self, levels: LevelIndices) -> Relation:
         """Roll up to `levels`. If the groups overflow KEY_BITS, the keys are ranks and cannot be rolled up further."""
         keys, key_space = self._encode_keys(levels)
-        return Relation(*_sum_by_key(keys, self.counts.astype(np.int64), key_space), self.get_group_counts(levels))
+        sizes = tuple(groupings[level].size for groupings, level in zip(self.groupings, levels, strict=True))
+        return Relation(*_sum_by_key(keys, self.counts.astype(np.int64), key_space), sizes)
 
     def decode_keys(self, levels: LevelIndices, relation: Relation) -> list[Int64Array]:
         """Return, for each column, the group of each tuple of `relation`."""
