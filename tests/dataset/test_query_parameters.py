@@ -9,7 +9,9 @@ import pytest
 from pyspark.sql import types as T
 
 import tsum_spark
+from tsum_spark.analyses.summarize.options import SummarizeOptions
 from tsum_spark.dataset.head import infer_column_types
+from tsum_spark.dataset.named_parameters import check_named_parameters
 from tsum_spark.dataset.options import DatasetOptions
 from tsum_spark.dataset.preparation import prepare_dataset
 from tsum_spark.inference.column_roles import is_timing
@@ -83,6 +85,24 @@ def test_a_parameter_has_its_own_type():
 def test_parameters_can_be_named_and_excluded(spark, options, expected):
     dataset = prepare_dataset(generate_clicks(0, 400), DatasetOptions(**options)).bind_graphs()
     assert [graph.attribute.name for graph in dataset.graphs] == expected
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"columns": ["url.typo"]}, {"exclude": "url.typo"}, {"hierarchies": {"url.typo": "ip"}}, {"outcome": "url.typo"}],
+)
+def test_a_parameter_that_no_row_has_is_refused(spark, options):
+    frame = spark.range(5).selectExpr("'/c?pub=1' AS url")
+    with pytest.raises(tsum_spark.InputError, match=rf"no column 'url\.typo'.* in {next(iter(options))}="):
+        check_named_parameters(SummarizeOptions(**options), frame)
+
+
+def test_a_parameter_of_one_row_in_one_table_is_accepted(spark):
+    rare = spark.range(5000).selectExpr("IF(id = 4999, '/c?rare=1', '/') AS url")
+    absent, options = rare.where("url = '/'"), DatasetOptions(columns=["url.rare"])
+    check_named_parameters(options, absent, rare)
+    with pytest.raises(tsum_spark.InputError, match=r"no column 'url\.rare'"):
+        tsum_spark.generalize(absent, columns=["url.rare"])
 
 
 def test_a_parameter_that_the_first_rows_lack_is_a_cause_and_labels_the_input(spark):

@@ -56,7 +56,7 @@ class ColumnSet:
 
     def find(self, name: str, role: str = "column") -> ColumnRef:
         """Return the column `name`, or the query parameter that a name such as `url.campaign` denotes."""
-        if parameter := self._find_parameter(name):
+        if parameter := self.find_parameter(name):
             return parameter
         resolved = resolve_name(name, self._names, role)
         if resolved in self.left_out:
@@ -99,9 +99,10 @@ class ColumnSet:
         fields = [field for field in self._names if field.casefold().startswith(name.casefold() + ".")]
         if fields and name not in self._names:
             return fields
-        return [name if self._find_parameter(name) else resolve_name(name, self._names)]
+        return [name if self.find_parameter(name) else resolve_name(name, self._names)]
 
-    def _find_parameter(self, name: str) -> ParameterColumnRef | None:
+    def find_parameter(self, name: str) -> ParameterColumnRef | None:
+        """Return the query parameter that `name` denotes, whether or not any row has it. None for a column."""
         if "." not in name or name.strip().casefold() in map(str.casefold, self._names):
             return None
         for column in self.usable:

@@ -8,6 +8,7 @@ from tsum_spark.analyses.generalize.options import RelationOptions
 from tsum_spark.analyses.generalize.size_estimate import IntegerWeight, SizeEstimate, estimate_size, quantize_weight
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.metric import Metric
+from tsum_spark.dataset.named_parameters import check_named_parameters
 from tsum_spark.dataset.preparation import check_has_rows, confirm_types, open_dataset, profile_dataset
 from tsum_spark.errors import InputError
 from tsum_spark.options import format_option
@@ -37,6 +38,7 @@ def prepare_rollup_input(table: TableLike, options: RelationOptions) -> RollupIn
     dataset = _select_columns(open_dataset(table, replace(options.hierarchy_options, adds_parameters=False)), options)
     # Each column has at least two levels, so too many columns are refused before any pass.
     _check_state_count({column.name: 2 for column in dataset.attributes}, options.max_states)
+    check_named_parameters(options, dataset.frame)
     weight, head = dataset.metric.weight, dataset.head
     if weight.attribute or not head.is_complete:
         dataset = profile_dataset(dataset, hash_all_columns=True)
