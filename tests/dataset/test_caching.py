@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tsum_spark import read_table
-from tsum_spark.cli.inputs import cache_text_inputs, open_input
+from tsum_spark.cli.inputs import open_input
 from tsum_spark.cli.summarize import SummarizeArguments
 from tsum_spark.dataset.caching import cache_if_text, cache_sample_candidates
 from tsum_spark.dataset.options import DatasetOptions
@@ -26,8 +26,9 @@ def path(tmp_path):
 
 
 def test_text_is_parsed_once_and_released_even_if_the_job_fails(spark, path):
-    with pytest.raises(ZeroDivisionError), cache_text_inputs():  # noqa: PT012
-        frame = open_input(spark, SummarizeArguments(inputs=str(path), where="os = 'iOS'")).frame
+    options = SummarizeArguments(inputs=str(path), where="os = 'iOS'")
+    with pytest.raises(ZeroDivisionError), open_input(spark, options) as read:  # noqa: PT012
+        frame = read.frame
         assert frame.count() == 1
         path.unlink()
         assert [row.ip for row in frame.collect()] == ["10.0.0.7"]
@@ -39,8 +40,7 @@ def test_one_pass_checks_and_caches_a_log(spark, tmp_path):
     log = tmp_path / "access.log"
     log.write_text('192.0.2.1 - - [10/Mar/2026:19:00:05 +0500] "GET / HTTP/1.1" 200 5 "-" "UA"\n\ngarbage\n')
     os.utime(log, (0, 0))
-    with cache_text_inputs():
-        read = open_input(spark, SummarizeArguments(inputs=str(log), skip_bad_rows=True))
+    with open_input(spark, SummarizeArguments(inputs=str(log), skip_bad_rows=True)) as read:
         log.unlink()
         seconds = open_dataset(read.frame, HierarchyOptions()).get_time_scale("time").seconds
         assert list(map(tuple, select_sql(read.frame.drop("time"), "ip", seconds).collect())) == [
@@ -61,10 +61,9 @@ def test_passes_read_parsed_times_and_addresses_from_hidden_columns(spark, path)
 
 def test_parquet_is_not_cached(spark, tmp_path):
     spark.range(1).write.parquet(str(tmp_path / "clicks.csv"))
-    with cache_text_inputs():
-        frame = open_input(spark, SummarizeArguments(inputs=str(tmp_path / "clicks.csv"))).frame
-        with cache_if_text(frame, HierarchyOptions()) as same_frame:
-            assert not same_frame.storageLevel.useMemory
+    options = SummarizeArguments(inputs=str(tmp_path / "clicks.csv"))
+    with open_input(spark, options) as read, cache_if_text(read.frame, HierarchyOptions()) as same_frame:
+        assert not same_frame.storageLevel.useMemory
 
 
 @pytest.mark.parametrize("bot_rows", [0, 5000])

@@ -56,8 +56,9 @@ def test_a_uri_with_one_slash_is_not_a_local_path(tmp_path, monkeypatch):
 
 def test_an_output_directory_inside_the_input_is_refused():
     for output_directory, path in [("logs/out", "logs"), ("logs", "logs/*.csv"), ("s3://b/logs/out", "s3a://b/logs")]:
-        with pytest.raises(InputError, match="would change the input"):
-            open_input(None, SimpleNamespace(out=output_directory, inputs=[path]))
+        options = SimpleNamespace(out=output_directory, inputs=[path])
+        with pytest.raises(InputError, match="would change the input"), open_input(None, options):
+            pass
     check_outside_input(".", ["patterns.csv"], ["clicks.csv", "logs"])
     check_outside_input("logs/out", ["patterns.csv"], ["logs/*.csv"])
 

@@ -1,7 +1,7 @@
 """Adding to a result what its report and exports show beyond the counts."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -34,6 +34,7 @@ from tsum_spark.dataset.preparation import confirm_types, open_dataset
 from tsum_spark.dataset.time_column import find_time_column
 from tsum_spark.errors import InputError
 from tsum_spark.hierarchy.scales import AddressScale
+from tsum_spark.options import parse_options
 from tsum_spark.progress import log_step
 from tsum_spark.report.block_formats import request_formats
 from tsum_spark.report.exports import build_any_pattern_sql
@@ -63,9 +64,10 @@ def attach_evidence(
     table: TableLike,
     baseline: TableLike | None,
     log: TableLike | None,
-    options: EvidenceOptions,
+    keywords: Mapping[str, Any],
 ) -> PatternResultT:
     """Open a result's tables again, and add evidence from them. Both sides may have been selected from `log`."""
+    options = parse_options(EvidenceOptions, keywords)
     check_loaded_sql(result)
     window = _reopen_dataset(result, table, options)
     traffic = TrafficSources(
@@ -99,9 +101,9 @@ def collect_evidence(
     window: Dataset,
     baseline: Dataset | None,
     settings: ReportOptions,
-    over: TimeBins | None = None,
+    fixed_bins: TimeBins | None = None,
 ) -> PatternResultT:
-    """Return `result` with its evidence. `over` fixes the timelines' bins, which otherwise span the window's times."""
+    """Return `result` with its evidence. Without `fixed_bins`, the timelines span the window's times."""
     log_step("Gathering timelines and example rows")
     time_column = find_time_column(window, settings.timeline, get_hierarchy_kinds(result))
     scales = window.find_scales(get_hierarchy_kinds(result))
@@ -120,7 +122,7 @@ def collect_evidence(
     statistics = defaultdict(GroupStatistics, aggregate_group_statistics(query))
     overall = statistics.pop(ALL_ROWS_GROUP, GroupStatistics())
     hashes = sorted({row_hash for group in statistics.values() for row_hash in group.example_hashes})
-    bins, sums, examples = _measure_timelines(query, overall, over, hashes, result.timezone)
+    bins, sums, examples = _measure_timelines(query, overall, fixed_bins, hashes, result.timezone)
     for amount, total in zip(amounts, sums.sum(axis=(1, 2)), strict=True):
         amount.check_total(window.frame, total)
     by_pattern = sums[:, : query.anomaly_groups.start]
@@ -209,7 +211,7 @@ def _choose_example_columns(
 
 
 def _measure_timelines(
-    query: EvidenceQuery, overall: GroupStatistics, over: TimeBins | None, hashes: Sequence[int], zone: str
+    query: EvidenceQuery, overall: GroupStatistics, fixed_bins: TimeBins | None, hashes: Sequence[int], zone: str
 ) -> tuple[TimeBins, FloatArray, dict[int, list[tuple[JsonScalar, ...]]]]:
     """Sum by bins that suit the rows' times, and again by finer ones while a few stray times squeeze the others."""
     if overall.first is None or overall.last is None:
@@ -222,7 +224,7 @@ def _measure_timelines(
         daily = TimeBins(first_day * SECONDS_PER_DAY, days * SECONDS_PER_DAY, (last_day - first_day) // days + 1)
         return daily if overall.is_daily and first < last else bins
 
-    bins = over or round_to_days(choose_time_bins(first, last))
+    bins = fixed_bins or round_to_days(choose_time_bins(first, last))
     sums, examples = aggregate_timelines(query, f"{query.seconds} - {bins.start}L", bins, hashes, zone)
     for _ in range(_MAX_BIN_REFINEMENTS):
         finer = refine_time_bins(bins, sums[0, : query.anomaly_groups.start].sum(axis=0))

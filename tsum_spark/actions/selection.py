@@ -38,14 +38,9 @@ def build_selection_sql(references: Sequence[str], frame: DataFrame, side: Side 
     return f"coalesce({' OR '.join(filters) or 'FALSE'}, FALSE)"
 
 
-def describe_selection(references: Sequence[str]) -> str:
-    labels = [
-        f"{reference} ({format_pattern(pattern.conditions)})"
-        if (pattern := load_reference(reference)[1])
-        else reference
-        for reference in references
-    ]
-    return " and ".join(labels)
+def describe_reference(reference: str) -> str:
+    _, pattern = load_reference(reference)
+    return f"{reference} ({format_pattern(pattern.conditions)})" if pattern else reference
 
 
 def _build_filters(reference: str, frame: DataFrame, side: Side) -> list[str]:

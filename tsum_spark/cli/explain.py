@@ -1,5 +1,6 @@
 """The `explain` job."""
 
+from contextlib import nullcontext
 from typing import Annotated
 
 from pydantic import Field
@@ -36,9 +37,10 @@ class ExplainArguments(ReportArguments, ExplainOptions, SelectionOptions):
 
 
 def run(options: ExplainArguments, spark: SparkSession) -> int:
-    read = open_input(spark, options, side="window" if options.baseline else "both")
-    check_outputs(options, read.frame)
-    baseline = open_input(spark, options, options.baseline, "baseline") if options.baseline else None
-    result, traffic = run_explain(read.frame, baseline.frame if baseline else None, options)
-    emit_result(add_requested_evidence(result, traffic, options), options, *filter(None, (read, baseline)))
+    with open_input(spark, options, side="window" if options.baseline else "both") as read:
+        check_outputs(options, read.frame)
+        baseline_input = open_input(spark, options, options.baseline, "baseline") if options.baseline else nullcontext()
+        with baseline_input as baseline:
+            result, traffic = run_explain(read.frame, baseline.frame if baseline else None, options)
+            emit_result(add_requested_evidence(result, traffic, options), options, *filter(None, (read, baseline)))
     return 0

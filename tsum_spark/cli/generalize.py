@@ -41,17 +41,17 @@ class GeneralizeArguments(OutputOptions, GeneralizeOptions, SelectionOptions):
 
 
 def run(options: GeneralizeArguments, spark: SparkSession) -> int:
-    opened = open_input(spark, options)
-    directory = storage.join_path(options.out, RELATIONS_DIRECTORY) if options.out and options.write else None
-    if directory:
-        check_no_path_overlap(directory, options.inputs, opened.frame)
-    result = run_generalize(opened.frame, options)
-    if directory:
-        states = result.states if options.write == "all" else _select_displayed_states(result)
-        relations = build_relations(opened.frame, states, options)
-        log_step(f"Writing {len(states):,} relations to {directory}")
-        relations.write.parquet(storage.to_spark_uri(directory), mode="overwrite")
-    emit_result(result, options, opened)
+    with open_input(spark, options) as opened:
+        directory = storage.join_path(options.out, RELATIONS_DIRECTORY) if options.out and options.write else None
+        if directory:
+            check_no_path_overlap(directory, options.inputs, opened.frame)
+        result = run_generalize(opened.frame, options)
+        if directory:
+            states = result.states if options.write == "all" else _select_displayed_states(result)
+            relations = build_relations(opened.frame, states, options)
+            log_step(f"Writing {len(states):,} relations to {directory}")
+            relations.write.parquet(storage.to_spark_uri(directory), mode="overwrite")
+        emit_result(result, options, opened)
     return 0
 
 

@@ -59,15 +59,15 @@ def run(options: LabelArguments, spark: SparkSession) -> int:
         options = options.model_copy(update={"within": (options.result,)})
     if options.out:
         check_output_unused(options.out)
-    opened = open_input(spark, options)
-    rows = add_label_column(opened.frame, result, options.label_column, "label_column")
-    log_step("Counting each pattern's rows")
-    counts = count_labels(result, rows, options.label_column)
-    warnings = [*opened.warnings, *([f"Bad rows skipped: {opened.skipped_rows:,}."] if opened.skipped_rows else [])]
-    if options.out:
-        check_no_path_overlap(options.out, options.inputs, opened.frame)
-        log_step(f"Writing {options.out}")
-        write_rows(rows, options.out, get_format_from_suffix(options.out) or options.out_format or "parquet")
+    with open_input(spark, options) as opened:
+        rows = add_label_column(opened.frame, result, options.label_column, "label_column")
+        log_step("Counting each pattern's rows")
+        counts = count_labels(result, rows, options.label_column)
+        warnings = [*opened.warnings, *([f"Bad rows skipped: {opened.skipped_rows:,}."] if opened.skipped_rows else [])]
+        if options.out:
+            check_no_path_overlap(options.out, options.inputs, opened.frame)
+            log_step(f"Writing {options.out}")
+            write_rows(rows, options.out, get_format_from_suffix(options.out) or options.out_format or "parquet")
     check_unchanged(opened.versions)
     if options.as_json:
         stop_progress()

@@ -8,7 +8,6 @@ from typing import NoReturn
 from tsum_spark.cli.config import load_options
 from tsum_spark.cli.console import print_error, show_progress
 from tsum_spark.cli.flags import CliParser, build_parser
-from tsum_spark.cli.inputs import cache_text_inputs
 from tsum_spark.cli.interrupts import cancel_jobs_on_interrupt, is_caused_by_interrupt
 from tsum_spark.cli.session import save_class_archive, start_spark
 from tsum_spark.errors import InputError
@@ -58,8 +57,7 @@ def _build_job_parser() -> CliParser:
 def _run_job(job: str, arguments: Sequence[str]) -> int:
     module = import_module(f"tsum_spark.cli.{job}")
     model = getattr(module, f"{job.capitalize()}Arguments")
-    parser = build_parser(job, model)
-    flags = vars(parser.parse_intermixed_args(arguments))
+    flags = vars(build_parser(job, model).parse_intermixed_args(arguments))
     config = flags.pop("config", None)
     options = load_options(model, flags, config)
     # spark-submit merges the two output streams, so progress would corrupt the JSON.
@@ -67,7 +65,7 @@ def _run_job(job: str, arguments: Sequence[str]) -> int:
         log_step("Starting Spark")
         inputs = [*options.inputs, *getattr(options, "baseline", ())]
         spark = start_spark(job, options.verbose, inputs)
-        with cache_text_inputs(), cancel_jobs_on_interrupt():
+        with cancel_jobs_on_interrupt():
             check_settings(spark)
             exit_code = int(module.run(options, spark))
     save_class_archive()

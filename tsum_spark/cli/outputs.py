@@ -1,5 +1,6 @@
 """Printing a job's result, and writing its files under `--out`."""
 
+from dataclasses import replace
 from functools import partial
 
 from pyspark.sql import DataFrame
@@ -11,7 +12,7 @@ from tsum_spark.actions.options import ReportOptions
 from tsum_spark.analyses.views import build_view
 from tsum_spark.cli.console import print_view, stop_progress
 from tsum_spark.cli.follow_up import build_follow_up_commands
-from tsum_spark.cli.inputs import JobInput, add_input_details
+from tsum_spark.cli.inputs import JobInput
 from tsum_spark.cli.options import OutputOptions, SelectionOptions
 from tsum_spark.errors import InputError
 from tsum_spark.readers import storage
@@ -42,7 +43,13 @@ def emit_result(result: Result, options: OutputOptions, *inputs: JobInput) -> No
     """Write and print the result, unless a file of `inputs` has changed since it was opened."""
     for opened in inputs:
         check_unchanged(opened.versions)
-    result = add_input_details(result, *inputs)
+    result = replace(
+        result,
+        skipped_rows=sum(opened.skipped_rows for opened in inputs),
+        input_filter=inputs[0].input_filter,
+        selection=inputs[0].selection,
+        warnings=(*dict.fromkeys(warning for opened in inputs for warning in opened.warnings), *result.warnings),
+    )
     if options.out:
         assert isinstance(options, SelectionOptions)
         view = build_view(result)

@@ -21,11 +21,11 @@ class SummarizeArguments(ReportArguments, SummarizeOptions, SelectionOptions):
 
 
 def run(options: SummarizeArguments, spark: SparkSession) -> int:
-    read = open_input(spark, options)
-    check_outputs(options, read.frame)
-    summary, dataset = run_summarize(read.frame, options)
-    summary = _drop_filtered_values(summary, read.input_filter)
-    emit_result(add_requested_evidence(summary, TrafficSources(dataset, None), options), options, read)
+    with open_input(spark, options) as read:
+        check_outputs(options, read.frame)
+        summary, dataset = run_summarize(read.frame, options)
+        summary = _drop_filtered_values(summary, read.input_filter)
+        emit_result(add_requested_evidence(summary, TrafficSources(dataset, None), options), options, read)
     return 0
 
 

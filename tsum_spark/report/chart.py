@@ -80,7 +80,7 @@ def build_timeline_chart(
     return Chart(
         caption=f"{name}, by {_format_bin_length(axis.step_seconds)}",
         bars=bars,
-        markers=_place_markers(findings, values, [get_top(max(value, 0)) for value in values]),
+        markers=_build_markers(findings, values, [get_top(max(value, 0)) for value in values]),
         value_ticks=[ChartLabel(format_value(tick), top=get_top(tick)) for tick in _choose_value_ticks(low, peak)],
         time_ticks=_build_time_ticks(start, len(values) * axis.step_seconds, axis.step_seconds),
         usual_path=f"M0 {get_top(usual[0])}{steps}" if usual else "",
@@ -98,7 +98,7 @@ def _stack_parts(total: float, parts: Mapping[int, float]) -> Iterator[tuple[int
         yield None, min(total, 0), top
 
 
-def _place_markers(
+def _build_markers(
     findings: Mapping[int, Sequence[float]], totals: Sequence[float], tops: Sequence[float]
 ) -> list[ChartLabel]:
     """Mark each finding's largest bar, of those that it visibly holds and where no earlier marker is in the way."""

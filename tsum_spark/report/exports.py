@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, astuple
+from itertools import zip_longest
 
 from tsum_spark.report.block_formats import build_exclusion_files
 from tsum_spark.report.formatting import escape_control_characters, format_count, format_pattern
@@ -73,16 +74,12 @@ def format_patterns_sql(result: PatternResult) -> str:
 
 def format_patterns_csv(patterns: Sequence[Pattern], pattern_evidence: Sequence[GroupEvidence]) -> str:
     rows = []
-    for index, pattern in enumerate(patterns):
+    for pattern, facts in zip_longest(patterns, pattern_evidence[: len(patterns)]):
         cells = {name: cell for name, cell in asdict(pattern).items() if not isinstance(cell, tuple | dict)}
         cells.pop("outcome", None)
         if outcome := getattr(pattern, "outcome", None):
             cells |= {"conversions": outcome.observed, "expected_conversions": outcome.expected}
-        evidence_cells = (
-            {name: getattr(pattern_evidence[index], name) for name in _EVIDENCE_FIELDS}
-            if index < len(pattern_evidence)
-            else {}
-        )
-        rows.append({"id": pattern.id, "pattern": format_pattern(pattern.conditions)} | cells | evidence_cells)
+        cells |= {name: getattr(facts, name) for name in _EVIDENCE_FIELDS if facts}
+        rows.append({"id": pattern.id, "pattern": format_pattern(pattern.conditions)} | cells)
     header = list(dict.fromkeys(name for row in rows for name in row)) or ["id", "pattern", "where", "rows"]
     return format_csv(header, ([row.get(name) for name in header] for row in rows))

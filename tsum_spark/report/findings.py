@@ -105,10 +105,8 @@ def _list_certain_traits(finding: Anomaly | Cause) -> list[Condition]:
 
 def _select_trait(result: PatternResult, finding: Anomaly | Cause) -> list[Condition]:
     """Return the first trait that says what the senders did, if there is one."""
-    kinds = get_hierarchy_kinds(result)
-    return [trait for trait in _list_certain_traits(finding) if trait.column not in kinds and trait.value is not None][
-        :1
-    ]
+    kinds, traits = get_hierarchy_kinds(result), _list_certain_traits(finding)
+    return [trait for trait in traits if trait.column not in kinds and trait.value is not None][:1]
 
 
 def _format_conditions(conditions: Sequence[Condition], contains: str = " contains ") -> str:

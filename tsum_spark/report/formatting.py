@@ -12,7 +12,7 @@ from tsum_spark.masking import MASK, is_secret_name, mask_secrets
 from tsum_spark.report.user_agents import find_user_agent_name
 from tsum_spark.results.condition import Condition, JsonScalar
 
-MAX_VALUE_LENGTH = 250  # user agents share their first 100 characters or so, and nearly all fit in this
+_MAX_VALUE_LENGTH = 250  # user agents share their first 100 characters or so, and nearly all fit in this
 _HEAD_LENGTH, _TAIL_LENGTH = 140, 80
 MAX_BRIEF_CHARS = 70
 _MAX_SET_MEMBERS, _MAX_SET_ADDRESSES = 5, 2
@@ -48,7 +48,7 @@ def format_value(value: JsonScalar, column: str = "") -> str:
 
 def _truncate_value(value: str) -> str:
     """Replace the middle of a long value with a digest, so that different values never print alike."""
-    if len(value) <= MAX_VALUE_LENGTH:
+    if len(value) <= _MAX_VALUE_LENGTH:
         return value
     return f"{value[:_HEAD_LENGTH]}…[#{_compute_digest(value)[:8]}]…{value[-_TAIL_LENGTH:]}"
 
@@ -146,6 +146,10 @@ def format_amount(count: float, weight: str | None) -> str:
     if not weight:
         return format_count_with_noun(count, "row")
     return f"{format_count(count)} {'' if weight.endswith('s') else 'in '}{weight}"
+
+
+def format_cost(cost: float | None) -> str:
+    return "unknown" if cost is None else f"{cost:,.2f}"
 
 
 def format_share(share: float) -> str:

@@ -12,16 +12,12 @@ from tsum_spark.report.view import MAX_BRIEF_CONDITIONS, Figure, View
 
 
 def render_page(view: View, template: str = "result.html", **context: Any) -> str:
-    """Render a whole page. Another `template` extends result.html with parts made of `context`.
+    """Render a page. Another `template` extends result.html with parts made of `context`.
 
-    `context` may hold `build_commands`, which gives the commands to offer for a finding's number.
+    `context` may hold `build_commands`, which gives the commands to offer for a finding's number, and
+    `is_whole_page=False` for a fragment of a notebook, whose styles affect nothing outside it.
     """
-    return _get_environment().get_template(template).render(context, view=view, is_whole_page=True)
-
-
-def render_fragment(view: View) -> str:
-    """Render the same report for a notebook, with styles that affect nothing outside it."""
-    return _get_environment().get_template("result.html").render(view=view, is_whole_page=False)
+    return _get_environment().get_template(template).render(context, view=view)
 
 
 def _build_generic_commands(number: int | str) -> list[Figure]:
@@ -45,6 +41,8 @@ def _get_environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(build_commands=_build_generic_commands, max_conditions=MAX_BRIEF_CONDITIONS)
+    environment.globals.update(
+        build_commands=_build_generic_commands, max_conditions=MAX_BRIEF_CONDITIONS, is_whole_page=True
+    )
     environment.filters["mask_secrets"] = mask_secrets
     return environment

@@ -1,11 +1,10 @@
 """What a result says, worded once. The terminal and HTML renderers only lay it out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from tsum_spark.report.chart import Chart
-from tsum_spark.report.waterfall import WaterfallBar
 
 MAX_BRIEF_CONDITIONS = 4  # of a card, on one screen or until it is unfolded
 
@@ -20,6 +19,14 @@ class Figure(NamedTuple):
 class Badge(NamedTuple):
     tone: Tone
     text: str
+
+
+class WaterfallBar(NamedTuple):
+    label: str
+    number: int | None  # of a listed cause
+    text: str
+    left: float  # in percent of the chart's width
+    width: float
 
 
 @dataclass(frozen=True)
@@ -46,16 +53,6 @@ class Grid:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CardEvidence:
-    """The parts of a card that only a page has room for."""
-
-    figures: Sequence[Figure] = ()
-    chart: Chart | None = None
-    example_columns: Sequence[str] = ()
-    examples: Sequence[Sequence[str]] = ()
-
-
-@dataclass(frozen=True, kw_only=True)
 class PatternCard:
     """One pattern or relation: a row of a table, which on a page unfolds to its evidence."""
 
@@ -70,9 +67,12 @@ class PatternCard:
     remarks: Sequence[str] = ()
     details: Sequence[str] = ()  # only when verbose, and folded on a page
     breakdown: Grid | None = None
-    evidence: CardEvidence | None = None
+    # Only a page has room for the remaining fields.
+    page_figures: Sequence[Figure] = ()
+    chart: Chart | None = None
+    examples: Sequence[Mapping[str, str]] = ()  # rows, each with its cells by column
     sql: str | None = None
-    reference: str = ""  # its id and key, for a page
+    id: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """The parts that the views of several jobs share."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 from tsum_spark.report.chart import Chart, build_timeline_chart
 from tsum_spark.report.exports import COSTS_FILE
@@ -8,14 +9,16 @@ from tsum_spark.report.findings import format_extent, format_seen_interval, spli
 from tsum_spark.report.formatting import (
     format_brief_condition,
     format_condition,
+    format_cost,
     format_count,
     format_estimate,
     format_ratio,
     format_share,
     format_value,
 )
-from tsum_spark.report.view import CardEvidence, Figure, Grid, Note, PatternCard, Row, Section
+from tsum_spark.report.view import Figure, Grid, Note, PatternCard, Row, Section
 from tsum_spark.results.base import Result
+from tsum_spark.results.condition import Condition
 from tsum_spark.results.evidence import Evidence, GroupEvidence
 from tsum_spark.results.explanation import Cause, ConversionComparison, Explanation
 from tsum_spark.results.pattern import Pattern, PatternResult, Trait
@@ -73,14 +76,13 @@ def build_overall_figures(evidence: Evidence | None, findings: Sequence[GroupEvi
     """Give the addresses and the cost of all rows, and the cost of `findings` if each has one."""
     if evidence is None:
         return []
-    figures = [
-        *_build_address_figures(evidence.overall),
-        *_build_cost_figures(f"Sum of {evidence.cost_column}", evidence.overall.cost),
-    ]
     costs = [facts.cost for facts in findings if facts.cost is not None]
-    return figures + _build_cost_figures(
-        "Of that, in the findings", sum(costs) if 0 < len(costs) == len(findings) else None
-    )
+    findings_cost = sum(costs) if 0 < len(costs) == len(findings) else None
+    return [
+        *_build_figure("Addresses", evidence.overall.addresses, format_count),
+        *_build_figure(f"Sum of {evidence.cost_column}", evidence.overall.cost, format_cost),
+        *_build_figure("Of that, in the findings", findings_cost, format_cost),
+    ]
 
 
 def build_overall_charts(result: PatternResult, findings: Mapping[int, GroupEvidence]) -> list[Chart]:
@@ -93,34 +95,37 @@ def build_pattern_card(
     result: PatternResult, pattern: Pattern, number: int | str, facts: GroupEvidence, figures: Sequence[Figure]
 ) -> PatternCard:
     """Build what the cards of anomalies, causes and common patterns have in common."""
-    evidence = result.evidence or Evidence(overall=facts)
-    is_finding = isinstance(pattern, Anomaly | Cause)
-    conditions, interval = split_interval(result, pattern.conditions) if is_finding else (pattern.conditions, "")
-    seen = format_seen_interval(result, pattern, facts) if isinstance(pattern, Anomaly | Cause) else ""
+    conditions: Sequence[Condition] = pattern.conditions
+    color, when = None, ""
+    if isinstance(pattern, Anomaly | Cause):
+        conditions, interval = split_interval(result, conditions)
+        seen = format_seen_interval(result, pattern, facts)
+        color, when = int(number), interval or (seen and f"seen {seen}")
     labels = list(map(format_condition, conditions))
     in_full = [format_condition(condition, is_whole=True) for condition in conditions]
-    times = [("First seen", facts.first_seen), ("Last seen", facts.last_seen)]
+    example_columns = result.evidence.example_columns if result.evidence else ()
     return PatternCard(
         number=number,
-        color=number if is_finding and isinstance(number, int) else None,
+        color=color,
         labels=labels or ["all traffic"],
-        when=interval or (seen and f"seen {seen}"),
-        figures=[*figures, *_build_cost_figures("Cost", facts.cost if is_finding else None)],
+        when=when,
+        figures=[*figures, *_build_figure("Cost", facts.cost if color else None, format_cost)],
         details=[condition for condition in in_full if condition not in labels],
-        evidence=CardEvidence(
-            figures=[*_build_address_figures(facts), *(Figure(label, time) for label, time in times if time)],
-            chart=_build_chart(result, facts, {number: facts} if is_finding and isinstance(number, int) else {}),
-            example_columns=evidence.example_columns,
-            examples=[
-                [
-                    "" if cell is None else format_value(cell, name)
-                    for name, cell in zip(evidence.example_columns, row, strict=False)
-                ]
-                for row in facts.examples
-            ],
-        ),
+        page_figures=[
+            *_build_figure("Addresses", facts.addresses, format_count),
+            *_build_figure("First seen", facts.first_seen),
+            *_build_figure("Last seen", facts.last_seen),
+        ],
+        chart=_build_chart(result, facts, {color: facts} if color else {}),
+        examples=[
+            {
+                name: "" if cell is None else format_value(cell, name)
+                for name, cell in zip(example_columns, row, strict=False)
+            }
+            for row in facts.examples
+        ],
         sql=pattern.where,
-        reference=f"id {pattern.id}",
+        id=pattern.id,
     )
 
 
@@ -138,7 +143,7 @@ def build_cost_sections(result: PatternResult) -> list[Section]:
             [
                 format_value(row.value),
                 format_count(row.rows),
-                "unknown" if row.cost is None else _format_cost(row.cost),
+                format_cost(row.cost),
                 format_share(row.cost / row.total_cost) if row.cost is not None and row.total_cost else "",
             ]
         )
@@ -149,16 +154,9 @@ def build_cost_sections(result: PatternResult) -> list[Section]:
     return [Section(title=title, grids=[grid])] if rows else []
 
 
-def _build_address_figures(facts: GroupEvidence) -> list[Figure]:
-    return [] if facts.addresses is None else [Figure("Addresses", f"{facts.addresses:,}")]
-
-
-def _build_cost_figures(label: str, cost: float | None) -> list[Figure]:
-    return [] if cost is None else [Figure(label, _format_cost(cost))]
-
-
-def _format_cost(cost: float) -> str:
-    return f"{cost:,.2f}"
+def _build_figure(label: str, value: object, format_text: Callable[[Any], str] = str) -> list[Figure]:
+    """Return one figure, or none if `value` is None."""
+    return [] if value is None else [Figure(label, format_text(value))]
 
 
 def _build_chart(result: PatternResult, facts: GroupEvidence, findings: Mapping[int, GroupEvidence]) -> Chart | None:

@@ -1,4 +1,7 @@
-"""The base class of results, and the fields that all results have."""
+"""The base class of results, and the fields that all results have.
+
+Methods that render or write a result import the higher layers when they are called.
+"""
 
 import json
 from abc import ABC, abstractmethod
@@ -7,8 +10,6 @@ from os import PathLike
 from typing import Any, ClassVar
 
 import pandas as pd
-
-from tsum_spark.results import methods
 
 FORMAT_VERSION = 1
 RESULT_FILE = "result.json"
@@ -58,7 +59,10 @@ class Result(ABC):
     def to_pandas(self) -> pd.DataFrame: ...
 
     def __str__(self) -> str:
-        return methods.render_text(self)
+        from tsum_spark.analyses.views import build_view
+        from tsum_spark.report.terminal import render_plain_text
+
+        return render_plain_text(build_view(self))
 
     def __repr__(self) -> str:
         return str(self)
@@ -76,14 +80,16 @@ class Result(ABC):
         Args:
             path: A local path or a URI.
         """
-        methods.write_file(path, self.to_json() + "\n")
+        from tsum_spark.readers.storage import write_text
+
+        write_text(path, self.to_json() + "\n")
 
     def to_html(self) -> str:
         """Render the report: one page that needs no other file and no network."""
-        return methods.render_html(self, is_whole_page=True)
+        return self._render_html(is_whole_page=True)
 
     def _repr_html_(self) -> str:
-        return methods.render_html(self, is_whole_page=False)
+        return self._render_html(is_whole_page=False)
 
     def export(self, directory: str | PathLike[str]) -> None:
         """Write what a job's `--out` writes: the report, the exports and result.json.
@@ -91,4 +97,12 @@ class Result(ABC):
         Args:
             directory: A local path or a URI.
         """
-        methods.export_files(self, directory)
+        from tsum_spark.actions.export import export_result
+
+        export_result(self, directory, self.to_html())
+
+    def _render_html(self, is_whole_page: bool) -> str:
+        from tsum_spark.analyses.views import build_view
+        from tsum_spark.report.html import render_page
+
+        return render_page(build_view(self), is_whole_page=is_whole_page)

@@ -6,7 +6,6 @@ from typing import Any, TypeVar, cast
 import pandas as pd
 from typing_extensions import Self
 
-from tsum_spark.results import methods
 from tsum_spark.results.base import Count, Result
 from tsum_spark.results.condition import Condition
 from tsum_spark.results.evidence import Evidence
@@ -62,7 +61,9 @@ class PatternResult(Result):
             table: A Spark DataFrame (classic or Connect), a pandas DataFrame or an Arrow table.
             column: The name of the new column.
         """
-        return cast(Table, methods.label_rows(self, table, column))
+        from tsum_spark.actions.label import label_table
+
+        return cast(Table, label_table(self, table, column))
 
     def with_evidence(self, table: Any, baseline: Any = None, *, log: Any = None, **options: Any) -> Self:
         """Return a copy that also holds timelines, example rows and exclusion lists, for the report.
@@ -75,7 +76,9 @@ class PatternResult(Result):
                 `block_ordinary_share`, `never_block`, `never_block_file`, `time_format` and `decimal_mark`, as for
                 the jobs.
         """
-        return cast(Self, methods.add_table_evidence(self, table, baseline, log, options))
+        from tsum_spark.actions.evidence import attach_evidence
+
+        return attach_evidence(self, table, baseline, log, options)
 
 
 def get_hierarchy_kinds(result: Result) -> dict[str, str]:

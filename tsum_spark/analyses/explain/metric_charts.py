@@ -1,9 +1,11 @@
 """The charts of an explanation's metric: the waterfall of its contributions, and a ratio's timelines."""
 
+from itertools import accumulate
+
 from tsum_spark.analyses.explain.metric_format import MetricFormat
 from tsum_spark.report.chart import Chart, build_timeline_chart
 from tsum_spark.report.formatting import format_brief_condition
-from tsum_spark.report.waterfall import WaterfallBar, place_waterfall
+from tsum_spark.report.view import WaterfallBar
 from tsum_spark.results.explanation import Cause, Explanation, OtherPattern
 
 _MAX_WATERFALL_CAUSES = 12
@@ -22,11 +24,21 @@ def build_metric_waterfall(result: Explanation) -> list[WaterfallBar]:
         for number, cause in largest
     ]
     changes.append(("All other rows", metric.change - sum(cause.contribution for _, cause in largest), None))
-    return place_waterfall(
-        WaterfallBar("Baseline", metric.baseline, metric_format.format_value(metric.baseline)),
-        [WaterfallBar(label, change, metric_format.format_change(change), number) for label, change, number in changes],
-        WaterfallBar("Window", metric.window, metric_format.format_value(metric.window)),
-    )
+    levels = list(accumulate((change for _, change, _ in changes), initial=metric.baseline))
+    low, high = min(0, *levels), max(0, *levels)
+
+    def build_bar(label: str, number: int | None, start: float, size: float, text: str) -> WaterfallBar:
+        left, width = (round(100 * part / (high - low or 1), 2) for part in (start + min(size, 0) - low, abs(size)))
+        return WaterfallBar(label, number, text, left, width)
+
+    return [
+        build_bar("Baseline", None, 0, metric.baseline, metric_format.format_value(metric.baseline)),
+        *(
+            build_bar(label, number, start, change, metric_format.format_change(change))
+            for (label, change, number), start in zip(changes, levels, strict=False)
+        ),
+        build_bar("Window", None, 0, metric.window, metric_format.format_value(metric.window)),
+    ]
 
 
 def build_ratio_chart(result: Explanation, pattern_index: int | None = None) -> Chart | None:

@@ -20,6 +20,7 @@ from tsum_spark.report.findings import list_other_traits
 from tsum_spark.report.formatting import (
     format_amount,
     format_condition,
+    format_cost,
     format_count,
     format_count_with_noun,
     format_estimate,
@@ -74,10 +75,9 @@ def build_cause_card(result: Explanation, index: int) -> PatternCard:
     cause, is_ratio = result.patterns[index], result.metric.kind == "ratio"
     figures = _build_ratio_figures(cause, result) if is_ratio else _build_count_figures(cause)
     card = build_pattern_card(result, cause, index + 1, get_pattern_facts(result.evidence, index), figures[:3])
-    if card.evidence and abs(cause.rate_effect or 0) > abs(cause.mix_effect or 0):
-        card = replace(card, evidence=replace(card.evidence, chart=build_ratio_chart(result, index)))
+    chart = build_ratio_chart(result, index) if abs(cause.rate_effect or 0) > abs(cause.mix_effect or 0) else card.chart
     remarks = list(_build_remarks(result, cause, has_window_traits=is_ratio or cause.excess > 0))
-    return replace(card, minor_figures=figures[3:], remarks=remarks)
+    return replace(card, minor_figures=figures[3:], remarks=remarks, chart=chart)
 
 
 def build_cause_charts(result: Explanation) -> list[Chart]:
@@ -143,7 +143,7 @@ def _build_mover_cells(mover: Mover, result: Explanation) -> dict[str, str]:
     }
     if mover.cost is not None:
         costs = None if mover.baseline_cost is None else mover.baseline_cost / length, mover.cost
-        cells["Cost"] = " → ".join("unknown" if cost is None else f"{cost:,.2f}" for cost in costs)
+        cells["Cost"] = " → ".join(map(format_cost, costs))
     return cells
 
 

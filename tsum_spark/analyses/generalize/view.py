@@ -1,6 +1,7 @@
 """The view of a generalization: its strongest dependence first, then each measure's ranking."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from tsum_spark.analyses.generalize.options import BUILT_IN_MEASURES
 from tsum_spark.report.formatting import (
@@ -15,7 +16,7 @@ from tsum_spark.report.formatting import (
 from tsum_spark.report.view import Figure, Grid, Note, PatternCard, Row, Section, View
 from tsum_spark.report.view_parts import build_result_notes
 from tsum_spark.results.condition import Condition
-from tsum_spark.results.generalization import BestRelation, Generalization, MeasureRanking, ScoredState, TopTuple
+from tsum_spark.results.generalization import BestRelation, ColumnGraph, Generalization, MeasureRanking, ScoredState
 
 _MAX_TUPLES = 5
 _MAX_TERMINAL_TUPLES = {"dependence": _MAX_TUPLES, "variance": 1}
@@ -30,6 +31,8 @@ _SECTION_TITLES = {
 def build_generalization_view(result: Generalization) -> View:
     rankings = sort_rankings(result)
     best_state = next((ranking.relations[0].state for ranking in rankings if ranking.relations), None)
+    best_levels = best_state.levels if best_state else ()
+    graphs = [_build_graph_grid(graph, level) for graph, level in zip_longest(result.graphs, best_levels)]
     method = (
         f"Scored {format_count_with_noun(result.state_count, 'state')} "
         f"in {format_count_with_noun(result.path_combinations, 'path combination')}."
@@ -40,7 +43,7 @@ def build_generalization_view(result: Generalization) -> View:
         tiles=[Figure(result.weight or "Rows", format_count(result.rows)), Figure("States", f"{result.state_count:,}")],
         sections=[
             *(_build_ranking_section(result, ranking) for ranking in rankings if ranking.relations),
-            _build_graph_section(result, best_state),
+            Section(title="Each column's graph of levels", grids=graphs),
         ],
         notes=[*build_result_notes(result), Note(method, is_detail=True)],
     )
@@ -63,10 +66,12 @@ def _format_headline(result: Generalization, ranking: MeasureRanking) -> str:
     if not ranking.relations:
         return f"In {total}, no columns depend on one another, at any level, by more than chance explains."
     state, top = ranking.relations[0].state, ranking.relations[0].top_tuples[0]
-    values = ", ".join(map(format_brief_condition, _list_conditions(result, state, top)))
+    grouped = _list_grouped_columns(result, state, top.values)
+    values = ", ".join(format_brief_condition(Condition(column, level, "=", value)) for column, level, value in grouped)
+    lift = format_ratio(top.rows / top.expected)
     return (
         f"The strongest dependence is {_format_state(result, state)}: {values} has "
-        f"{format_count(top.rows)} of the {total}, {_format_lift(top)} what independent columns would give."
+        f"{format_count(top.rows)} of the {total}, {lift} what independent columns would give."
     )
 
 
@@ -83,7 +88,14 @@ def _build_ranking_section(result: Generalization, ranking: MeasureRanking) -> S
 
 def _build_card(result: Generalization, measure: str, number: int, relation: BestRelation) -> PatternCard:
     state, is_dependence = relation.state, measure == "dependence"
-    top_tuples = _drop_low_lift_tuples(relation.top_tuples) if is_dependence else relation.top_tuples
+    rows: list[Row] = []
+    for top in relation.top_tuples:
+        if is_dependence and rows and top.rows < _MIN_LIFT * top.expected:
+            continue
+        grouped, share = _list_grouped_columns(result, state, top.values), top.rows / result.rows
+        values = ", ".join(format_named_value(value, column) for column, _, value in grouped)
+        comparison = format_ratio(top.rows / top.expected) if is_dependence else format_share(share)
+        rows.append(Row([values, format_count(top.rows), comparison], share=share))
     return PatternCard(
         number=number,
         labels=[_format_state(result, state)],
@@ -91,65 +103,29 @@ def _build_card(result: Generalization, measure: str, number: int, relation: Bes
         is_emphasized=True,
         breakdown=Grid(
             ["Top tuples", "Rows", "Against chance" if is_dependence else "Share"],
-            [_build_tuple_row(result, state, top, is_dependence) for top in top_tuples[:_MAX_TUPLES]],
+            rows[:_MAX_TUPLES],
             _MAX_TERMINAL_TUPLES.get(measure, _DEFAULT_MAX_TERMINAL_TUPLES),
         ),
     )
 
 
-def _drop_low_lift_tuples(top_tuples: Sequence[TopTuple]) -> list[TopTuple]:
-    return [top_tuples[0], *(top for top in top_tuples[1:] if top.rows >= _MIN_LIFT * top.expected)]
-
-
-def _build_tuple_row(result: Generalization, state: ScoredState, top: TopTuple, is_dependence: bool) -> Row:
-    share = top.rows / result.rows
-    comparison = _format_lift(top) if is_dependence else format_share(share)
-    return Row([_format_tuple(result, state, top), format_count(top.rows), comparison], share=share)
-
-
-def _build_graph_section(result: Generalization, best_state: ScoredState | None) -> Section:
-    grids = [
-        Grid(
-            [f"Levels of {graph.column}", "Groups", "Rolls up to"],
-            [
-                Row(
-                    [
-                        level.name
-                        + " (in the best relation)" * bool(best_state and best_state.levels[index] == level.name),
-                        format_count(level.groups),
-                        ", ".join(coarser for finer, coarser in graph.edges if finer == level.name),
-                    ]
-                )
-                for level in graph.levels
-            ],
-            max_terminal_rows=0,
-        )
-        for index, graph in enumerate(result.graphs)
-    ]
-    return Section(title="Each column's graph of levels", grids=grids)
-
-
-def _format_lift(top: TopTuple) -> str:
-    return format_ratio(top.rows / top.expected)
-
-
-def _format_tuple(result: Generalization, state: ScoredState, top: TopTuple) -> str:
-    indexes = _list_grouped_indexes(result, state)
-    return ", ".join(format_named_value(top.values[index], result.graphs[index].column) for index in indexes)
-
-
-def _list_conditions(result: Generalization, state: ScoredState, top: TopTuple) -> list[Condition]:
-    return [
-        Condition(result.graphs[index].column, state.levels[index], "=", top.values[index])
-        for index in _list_grouped_indexes(result, state)
-    ]
+def _build_graph_grid(graph: ColumnGraph, best_level: str | None) -> Grid:
+    rows = []
+    for level in graph.levels:
+        name = level.name + " (in the best relation)" * (level.name == best_level)
+        coarser_names = ", ".join(coarser for finer, coarser in graph.edges if finer == level.name)
+        rows.append(Row([name, format_count(level.groups), coarser_names]))
+    return Grid([f"Levels of {graph.column}", "Groups", "Rolls up to"], rows, max_terminal_rows=0)
 
 
 def _format_state(result: Generalization, state: ScoredState) -> str:
-    pairs = [(result.graphs[index].column, state.levels[index]) for index in _list_grouped_indexes(result, state)]
-    return " × ".join(name if level == name else f"{name} ({level})" for name, level in pairs)
+    grouped = _list_grouped_columns(result, state, state.levels)
+    return " × ".join(column if level == column else f"{column} ({level})" for column, level, _ in grouped)
 
 
-def _list_grouped_indexes(result: Generalization, state: ScoredState) -> list[int]:
-    """Return the indexes of the columns that are below ANY."""
-    return [index for index, graph in enumerate(result.graphs) if state.levels[index] != graph.levels[-1].name]
+def _list_grouped_columns(
+    result: Generalization, state: ScoredState, values: Sequence[str | None]
+) -> list[tuple[str, str, str | None]]:
+    """Return the name, the level and the item of `values` of each column that is below ANY."""
+    columns = zip(result.graphs, state.levels, values, strict=True)
+    return [(graph.column, level, value) for graph, level, value in columns if level != graph.levels[-1].name]
