@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+from pyspark.sql import DataFrame
 
 from tsum_spark.actions.exclusions import TrafficSources, build_exclusion_lists
 from tsum_spark.actions.options import EvidenceOptions, ReportOptions
@@ -28,8 +30,10 @@ from tsum_spark.dataset.aggregations.evidence import (
     aggregate_value_costs,
 )
 from tsum_spark.dataset.aggregations.time_extents import measure_time_extents
+from tsum_spark.dataset.caching import cache_if_text
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.metric import Amount
+from tsum_spark.dataset.named_parameters import check_named_parameters
 from tsum_spark.dataset.preparation import confirm_types, open_dataset
 from tsum_spark.dataset.time_column import find_time_column
 from tsum_spark.errors import InputError
@@ -48,7 +52,7 @@ from tsum_spark.results.summary import get_anomalies
 from tsum_spark.spark.column_ref import ColumnRef
 from tsum_spark.spark.concurrency import run_concurrently
 from tsum_spark.spark.loaded_sql import check_loaded_sql
-from tsum_spark.spark.session import TableLike, to_spark_frame
+from tsum_spark.spark.session import TableLike
 from tsum_spark.spark.sql_validation import check_expression
 
 PatternResultT = TypeVar("PatternResultT", bound=PatternResult)
@@ -69,13 +73,23 @@ def attach_evidence(
     """Open a result's tables again, and add evidence from them. Both sides may have been selected from `log`."""
     options = parse_options(EvidenceOptions, keywords)
     check_loaded_sql(result)
-    window = _reopen_dataset(result, table, options)
-    traffic = TrafficSources(
-        window,
-        None if baseline is None else _reopen_dataset(result, baseline, options),
-        None if log is None else replace(window, frame=to_spark_frame(log)),
-    )
-    return add_evidence(result, traffic, options)
+    hierarchy_options = options.build_hierarchy_options(result)
+    names = {name.casefold() for name in (*get_hierarchy_kinds(result), *options.column_names)}
+    with ExitStack() as caches:
+
+        def open_frame(source: TableLike) -> DataFrame:
+            return caches.enter_context(cache_if_text(source, hierarchy_options))
+
+        def reopen_dataset(source: TableLike) -> Dataset:
+            """Only the types of the columns that the evidence reads are confirmed, which spares reading the others."""
+            dataset = open_dataset(open_frame(source), hierarchy_options)
+            attributes = [attribute for attribute in dataset.columns.usable if attribute.name.casefold() in names]
+            return confirm_types(dataset.select_attributes(attributes, {}))
+
+        window, earlier = reopen_dataset(table), None if baseline is None else reopen_dataset(baseline)
+        check_named_parameters(options, *(side.frame for side in (window, earlier) if side))
+        whole_log = replace(window, frame=open_frame(log)) if log is not None and options.block else None
+        return add_evidence(result, TrafficSources(window, earlier, whole_log), options)
 
 
 def add_evidence(result: PatternResultT, traffic: TrafficSources, options: ReportOptions) -> PatternResultT:
@@ -86,14 +100,6 @@ def add_evidence(result: PatternResultT, traffic: TrafficSources, options: Repor
     reported: PatternResultT
     reported, lists = run_concurrently(traffic.window.frame.sparkSession, calls)
     return replace(reported, exclusions=request_formats(lists, options.block_format))
-
-
-def _reopen_dataset(result: PatternResult, table: TableLike, options: EvidenceOptions) -> Dataset:
-    """Only the types of the columns that the evidence reads are confirmed, which spares reading the others."""
-    dataset = open_dataset(table, options.build_hierarchy_options(result))
-    names = {name.casefold() for name in (*get_hierarchy_kinds(result), *options.column_names)}
-    attributes = [attribute for attribute in dataset.columns.usable if attribute.name.casefold() in names]
-    return confirm_types(dataset.select_attributes(attributes, {}))
 
 
 def collect_evidence(

@@ -21,8 +21,9 @@ from tsum_spark.spark.sql_validation import apply_filter
 _OUTPUT_FILE_NAMES = (RESULT_FILE, "patterns.csv", REPORT_FILE)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class JobInput(ReadResult):
+    unfiltered_frame: DataFrame
     input_filter: str | None = None  # the SQL that `frame` was filtered by
     selection: str | None = None
 
@@ -60,6 +61,7 @@ def open_input(
             frame = caches.enter_context(cache_parsed_text(frame, options.hierarchy_options))
         yield JobInput(
             **vars(replace(read, frame=frame)),
+            unfiltered_frame=read.frame,
             input_filter=" AND ".join(filters) or None,
             selection=", ".join(descriptions) or None,
         )
