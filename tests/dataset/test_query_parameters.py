@@ -9,7 +9,6 @@ import pytest
 from pyspark.sql import types as T
 
 import tsum_spark
-from tsum_spark.analyses.summarize.options import SummarizeOptions
 from tsum_spark.dataset.head import infer_column_types
 from tsum_spark.dataset.named_parameters import check_named_parameters
 from tsum_spark.dataset.options import DatasetOptions
@@ -94,7 +93,7 @@ def test_parameters_can_be_named_and_excluded(spark, options, expected):
 def test_a_parameter_that_no_row_has_is_refused(spark, options):
     frame = spark.range(5).selectExpr("'/c?pub=1' AS url")
     with pytest.raises(tsum_spark.InputError, match=rf"no column 'url\.typo'.* in {next(iter(options))}="):
-        check_named_parameters(SummarizeOptions(**options), frame)
+        tsum_spark.summarize(frame, **options)
 
 
 def test_a_parameter_of_one_row_in_one_table_is_accepted(spark):

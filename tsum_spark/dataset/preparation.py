@@ -12,7 +12,6 @@ import pyarrow as pa
 from tsum_spark.core.encoding import EncodedSample, merge_equal_rows
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.head import INFERENCE_ROWS, infer_column_types, read_head
-from tsum_spark.dataset.metric import Metric
 from tsum_spark.dataset.options import DatasetOptions
 from tsum_spark.dataset.profile import profile_table
 from tsum_spark.dataset.sample import SamplingOptions, draw_sample
@@ -48,11 +47,12 @@ def open_dataset(table: TableLike, options: HierarchyOptions, name: str = "table
     )
 
 
-def prepare_dataset(table: TableLike, options: DatasetOptions) -> Dataset:
-    """Open a table with the metric that `options` gives, and its other selected columns in name order."""
+def prepare_dataset(table: TableLike, options: DatasetOptions, outcome: str | None = None) -> Dataset:
+    """Open a table with its weight and `outcome` as the metric, and its other selected columns in name order."""
     dataset = open_dataset(table, options.hierarchy_options)
-    metric = Metric(dataset.build_weight(options.weight).require_non_negative())
-    selected = dataset.columns.select_columns(options.columns, options.exclude).drop_column(metric.weight.attribute)
+    metric = dataset.build_metric(options.weight, outcome)
+    selected = dataset.columns.select_columns(options.columns, options.exclude).drop_columns(metric.column_names)
+    metric = replace(metric, weight=metric.weight.require_non_negative())
     return replace(dataset, metric=metric).select_attributes(selected.sorted_by_name, selected.left_out)
 
 

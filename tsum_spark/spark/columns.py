@@ -83,8 +83,8 @@ class ColumnSet:
         secrets = {column.name: _SECRET_REASON for column in selected if is_secret_name(column.name)}
         return ColumnSet(tuple(column for column in selected if column.name not in secrets), unusable | secrets)
 
-    def drop_column(self, attribute: ColumnRef | None) -> "ColumnSet":
-        return ColumnSet(tuple(column for column in self.usable if column != attribute), self.left_out)
+    def drop_columns(self, names: Sequence[str]) -> "ColumnSet":
+        return ColumnSet(tuple(column for column in self.usable if column.name not in names), self.left_out)
 
     @property
     def sorted_by_name(self) -> list[ColumnRef]:

@@ -198,5 +198,5 @@ def test_top_sources_have_their_rows_user_agent_and_errors_and_totals_get_a_hint
         ("ip", "198.51.100.7", 20, "Safari", 0),
     ]
     assert "'clicks' looks like a total" in result.warnings[0]
-    with pytest.raises(InputError, match="must hold counts"):
+    with pytest.raises(InputError, match="The outcome 'user_agent' must be a number of zero or more"):
         summarize(table, outcome="user_agent")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tsum_spark.analyses.anomalies.axes import SearchSpace, build_search_space, list_sample_expressions
+from tsum_spark.analyses.anomalies.axes import SearchSpace, build_search_space
 from tsum_spark.core.anomalies.conversions import Outcome
 from tsum_spark.core.anomalies.search import SampledAnomaly, find_anomalies
 from tsum_spark.core.anomalies.timeline import TimeBinAxis
@@ -16,7 +16,7 @@ from tsum_spark.core.search.axes import Term, ValueAxis, ValueTerm
 from tsum_spark.core.visitors.identification import find_visitor_column
 from tsum_spark.core.visitors.weight_units import infer_observation_weights
 from tsum_spark.dataset.dataset import Dataset
-from tsum_spark.dataset.sample import SamplingOptions, draw_sample
+from tsum_spark.dataset.sample import SamplingOptions
 from tsum_spark.progress import log_step
 from tsum_spark.results.condition import Condition
 
@@ -47,13 +47,6 @@ class AnomalySearch:
         """Return the anomaly's conditions, with its interval last."""
         terms = sorted(anomaly.candidate.terms, key=lambda term: term == self.find_interval_term(anomaly))
         return tuple(self.space.decode_term(term).condition for term in terms)
-
-
-def draw_anomaly_sample(dataset: Dataset, sample_rows: int | None, seed: int) -> EncodedSample:
-    """Sample a dataset whose graphs are bound and, unless it is small, whose profile is known."""
-    log_step("Sampling for anomalies")
-    expressions, sampling = list_sample_expressions(dataset), DEFAULT_SAMPLING.override(sample_rows, seed)
-    return draw_sample(dataset.frame_with_lookups, expressions, dataset.metric.weight, dataset.profile, sampling)
 
 
 def search_anomalies(

@@ -55,7 +55,7 @@ def _select_columns(dataset: Dataset, options: RelationOptions) -> Dataset:
     names = [*(options.columns or ()), *(options.hierarchies or ())]
     selected = dataset.columns.select_columns(names or None, options.exclude)
     if not names:
-        selected = selected.drop_column(weight.attribute)
+        selected = selected.drop_columns(weight.source_columns)
     if not selected.usable:
         option_names = f"{format_option('hierarchies')} or {format_option('columns')}"
         raise InputError(f"There is no column to generalize. Name some with {option_names}.")

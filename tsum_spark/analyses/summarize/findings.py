@@ -1,6 +1,5 @@
 """The anomalies, largest visitors and dominant values of a summary, with their exact counts."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -15,7 +14,6 @@ from tsum_spark.core.search.axes import Conjunction, Term
 from tsum_spark.core.search.significance import compute_rate_ratio_interval
 from tsum_spark.dataset.aggregations.pattern_counts import PatternFilters
 from tsum_spark.dataset.dataset import Dataset
-from tsum_spark.dataset.outcome import make_invalid_outcome_error
 from tsum_spark.results.base import round_count
 from tsum_spark.results.condition import compute_pattern_id, to_json_scalar
 from tsum_spark.results.explanation import ConversionComparison
@@ -60,8 +58,8 @@ def count_in_sample(dataset: Dataset, search: AnomalySearch) -> FindingCounts:
 def add_findings(summary: Summary, dataset: Dataset, search: AnomalySearch, counts: FindingCounts) -> Summary:
     """Add what `search` found. It may use columns of `dataset` that the patterns leave out, such as free text."""
     builder, outcome = _Builder(search, counts, list(list_amounts(dataset))), dataset.metric.outcome
-    if outcome and outcome.attribute and math.isnan(counts.first_match.sum()):
-        raise make_invalid_outcome_error(dataset.frame, outcome.attribute, outcome.sql)
+    if outcome:
+        outcome.check_total(dataset.frame, counts.first_match[:, builder.amount_names.index("conversions")].sum())
     anomalies = tuple(map(builder.build_anomaly, search.anomalies, counts.first_match[:, 0].tolist()))
     sources = sorted(map(builder.build_source, search.sources), key=lambda source: -source.rows)
     names = {column_type.column for column_type in summary.types} | {source.column for source in sources}

@@ -7,15 +7,15 @@ from typing import Any
 
 from tsum_spark.analyses.anomalies.axes import SearchSpace
 from tsum_spark.analyses.anomalies.detection import search_anomalies
-from tsum_spark.analyses.summarize.assembly import SummaryBuilder
+from tsum_spark.analyses.summarize.assembly import build_summary
 from tsum_spark.analyses.summarize.exact_counts import count_exactly
 from tsum_spark.analyses.summarize.findings import add_findings, count_in_sample
 from tsum_spark.analyses.summarize.options import SummarizeOptions
 from tsum_spark.analyses.summarize.sampling import sample_table
 from tsum_spark.analyses.summarize.search import search_patterns
-from tsum_spark.core.summarize.framework import select_best_lists
 from tsum_spark.dataset.caching import cache_if_text
 from tsum_spark.dataset.dataset import Dataset
+from tsum_spark.dataset.named_parameters import check_named_parameters
 from tsum_spark.dataset.preparation import prepare_dataset
 from tsum_spark.options import document_options, format_option, parse_options
 from tsum_spark.results.summary import Summary
@@ -36,12 +36,14 @@ def summarize(table: TableLike, **options: Any) -> Summary:
     """
     parsed_options = parse_options(SummarizeOptions, options)
     with cache_if_text(table, parsed_options.hierarchy_options) as frame:
+        check_named_parameters(parsed_options, frame)
         return run_summarize(frame, parsed_options)[0]
 
 
 def run_summarize(table: TableLike, options: SummarizeOptions) -> tuple[Summary, Dataset]:
     """Return the summary, and the prepared dataset for the outputs that need the table again."""
-    with sample_table(_prepare_dataset(table, options), options.sample_rows, options.seed) as (sampled, draw_sample):
+    dataset = prepare_dataset(table, options, options.outcome)
+    with sample_table(dataset, options.sample_rows, options.seed) as (sampled, draw_sample):
         dataset, spark = sampled.dataset, sampled.dataset.frame.sparkSession
         patterns, anomaly_sample = run_concurrently(spark, [partial(search_patterns, sampled, options), draw_sample])
 
@@ -52,23 +54,10 @@ def run_summarize(table: TableLike, options: SummarizeOptions) -> tuple[Summary,
         anomalies = find_anomalies()
         counts = count_exactly(dataset, patterns, anomalies)
 
-    best_lists = select_best_lists(patterns.strategies, counts.pattern_lists)
-    builder = SummaryBuilder(patterns.sampled, patterns.dictionary, best_lists, counts.matched)
-    summary = builder.build_summary(patterns.traits, patterns.hot_spots)
+    summary = build_summary(patterns, counts)
     summary = add_findings(summary, dataset, anomalies, counts.findings or count_in_sample(dataset, anomalies))
-    warnings = (*summary.warnings, *patterns.warnings, *_list_weight_hints(dataset, anomalies.space))
+    warnings = (*summary.warnings, *_list_weight_hints(dataset, anomalies.space))
     return replace(summary, has_anomaly_search=options.max_anomalies > 0, warnings=warnings), dataset
-
-
-def _prepare_dataset(table: TableLike, options: SummarizeOptions) -> Dataset:
-    """The outcome is summed, and is no attribute to search."""
-    dataset = prepare_dataset(table, options)
-    if options.outcome is None:
-        return dataset
-    outcome = dataset.build_outcome(options.outcome)
-    attributes = [column for column in dataset.attributes if column != outcome.attribute]
-    dataset = replace(dataset, metric=replace(dataset.metric, outcome=outcome))
-    return dataset.select_attributes(attributes, dataset.left_out)
 
 
 def _list_weight_hints(dataset: Dataset, space: SearchSpace) -> list[str]:

@@ -9,17 +9,18 @@ from itertools import compress
 import numpy as np
 
 from tsum_spark.analyses.anomalies.axes import list_sample_expressions
-from tsum_spark.analyses.anomalies.detection import DEFAULT_SAMPLING, draw_anomaly_sample
+from tsum_spark.analyses.anomalies.detection import DEFAULT_SAMPLING
 from tsum_spark.core.encoding import EncodedSample
 from tsum_spark.core.sketch import extrapolate_distinct_count
 from tsum_spark.dataset.caching import cache_sample_candidates
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.preparation import is_small, profile_dataset, sample_datasets
-from tsum_spark.dataset.sample import SamplingOptions
+from tsum_spark.dataset.sample import SamplingOptions, draw_sample
 from tsum_spark.hierarchy.address_scale import AddressScale
 from tsum_spark.inference.canonical_forms import find_canonical_type
+from tsum_spark.progress import log_step
 
-_DEFAULT_SAMPLING = SamplingOptions(sample_rows=50_000, max_complete_rows=150_000, max_cells=4_000_000)
+_PATTERN_SAMPLING = SamplingOptions(sample_rows=50_000, max_complete_rows=150_000, max_cells=4_000_000)
 _IDENTIFIER_MIN_VALUES = 100
 _IDENTIFIER_MIN_VALUES_PER_ROW = 0.9
 _IDENTIFIER_MAX_VALUE_SHARE = 0.02
@@ -76,26 +77,26 @@ def sample_table(
 
     One Spark job collects both for a small table.
     """
-    sampling = _DEFAULT_SAMPLING.override(sample_rows, seed)
+    sampling = _PATTERN_SAMPLING.override(sample_rows, seed)
+    anomaly_sampling = DEFAULT_SAMPLING.override(sample_rows, seed)
     if not is_small(dataset, sampling):
         dataset = profile_dataset(dataset)
-    with cache_sample_candidates(dataset, DEFAULT_SAMPLING.override(sample_rows, seed)) as dataset:
+    with cache_sample_candidates(dataset, anomaly_sampling) as dataset:
         [sampled] = sample_datasets([dataset], _build_expressions, sampling)
         dataset, sample = replace(sampled.dataset, sample_candidates=None), sampled.sample
         if dataset.profile is None:
-            levels, others = np.split(np.arange(len(sample.values)), [len(_list_level_expressions(dataset))])
+            levels, others = np.split(np.arange(len(sample.values)), [len(list_level_expressions(dataset))])
             yield _build_level_sample(dataset, sample.select_columns(levels)), partial(sample.select_columns, others)
         else:
-            yield (
-                _build_level_sample(dataset, sample),
-                partial(_draw_anomaly_sample, sampled.dataset, sample_rows, seed),
-            )
+            yield _build_level_sample(dataset, sample), partial(_draw_anomaly_sample, sampled.dataset, anomaly_sampling)
 
 
-def _draw_anomaly_sample(dataset: Dataset, sample_rows: int | None, seed: int) -> EncodedSample:
+def _draw_anomaly_sample(dataset: Dataset, sampling: SamplingOptions) -> EncodedSample:
     """This larger sample may hold an address that a short `where` misses. Its counts are then not those of `where`."""
-    sample = draw_anomaly_sample(dataset, sample_rows, seed)
-    values_by_sql = dict(zip(list_sample_expressions(dataset), sample.values, strict=True))
+    log_step("Sampling for anomalies")
+    expressions = list_sample_expressions(dataset)
+    sample = draw_sample(dataset.frame_with_lookups, expressions, dataset.metric.weight, dataset.profile, sampling)
+    values_by_sql = dict(zip(expressions, sample.values, strict=True))
     has_exact_counts = sample.is_complete and all(
         find_canonical_type(graph.scale.address_format, values_by_sql[graph.scale.address])
         for graph in dataset.graphs
@@ -114,8 +115,8 @@ def _build_level_sample(dataset: Dataset, sample: EncodedSample) -> LevelSample:
 def _build_expressions(datasets: Sequence[Dataset]) -> list[list[str]]:
     [dataset] = datasets
     anomaly_expressions = list_sample_expressions(dataset) if dataset.profile is None else []
-    return [[*_list_level_expressions(dataset), *anomaly_expressions]]
+    return [[*list_level_expressions(dataset), *anomaly_expressions]]
 
 
-def _list_level_expressions(dataset: Dataset) -> list[str]:
+def list_level_expressions(dataset: Dataset) -> list[str]:
     return [level.sql for graph in dataset.graphs for level in graph.levels]

@@ -5,21 +5,19 @@ from dataclasses import dataclass
 
 from tsum_spark.analyses.summarize.options import SummarizeOptions
 from tsum_spark.analyses.summarize.sampling import LevelSample
-from tsum_spark.analyses.summarize.strategies import StrategyAdapter, resolve_strategies
+from tsum_spark.analyses.summarize.strategies import CustomStrategy, bind_strategy, resolve_strategies
 from tsum_spark.analyses.summarize.suspects import add_suspected_values
 from tsum_spark.analyses.summarize.term_mapping import TermDictionary
 from tsum_spark.core.summarize.framework import Strategy, run_strategies
 from tsum_spark.core.summarize.hot_spots import find_hot_spots
 from tsum_spark.core.summarize.marshalling import PatternList
 from tsum_spark.core.summarize.structure import find_trait_terms
-from tsum_spark.core.summarize.table import TermTable
 from tsum_spark.progress import log_step
 
 
 @dataclass(frozen=True)
 class PatternSearch:
-    sampled: LevelSample  # without identifiers, and with the suspected values
-    dictionary: TermDictionary
+    dictionary: TermDictionary  # of the sample without identifiers, and with the suspected values
     strategies: Sequence[Strategy]
     shortlists: Mapping[Strategy, PatternList]
     traits: Sequence[int]
@@ -32,11 +30,13 @@ def search_patterns(sampled: LevelSample, options: SummarizeOptions) -> PatternS
     if options.columns is None:
         sampled = sampled.drop_identifiers()
     chosen = resolve_strategies([*options.strategies, *options.suspect])
-    sampled = add_suspected_values(sampled, chosen)
-    terms = TermTable(sampled.sample, sampled.level_counts, sampled.distinct_counts)
-    dictionary = TermDictionary(sampled.dataset.graphs, sampled.sample, terms)
-    adapter = StrategyAdapter(sampled, dictionary, options.max_patterns)
-    strategies = list(map(adapter.adapt_strategy, chosen))
+    dictionary = TermDictionary(add_suspected_values(sampled, chosen))
+    terms, warnings = dictionary.table, list[str]()
+    strategies = [
+        bind_strategy(strategy, dictionary, options.max_patterns, warnings)
+        if isinstance(strategy, CustomStrategy)
+        else strategy
+        for strategy in chosen
+    ]
     shortlists = run_strategies(strategies, terms, options.max_patterns, options.seed)
-    traits, hot_spots = find_trait_terms(terms), find_hot_spots(terms)
-    return PatternSearch(sampled, dictionary, strategies, shortlists, traits, hot_spots, adapter.warnings)
+    return PatternSearch(dictionary, strategies, shortlists, find_trait_terms(terms), find_hot_spots(terms), warnings)

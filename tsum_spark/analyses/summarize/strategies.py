@@ -1,7 +1,7 @@
 """The strategies that a caller names, writes or lists."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import pandas as pd
@@ -10,7 +10,7 @@ from tsum_spark.analyses.summarize.sampling import LevelSample
 from tsum_spark.analyses.summarize.term_mapping import TermDictionary
 from tsum_spark.core.summarize.costs import CostModel, TermIds
 from tsum_spark.core.summarize.framework import BUILT_IN_STRATEGIES, Strategy
-from tsum_spark.core.summarize.marshalling import ExactCoverage, PatternList, evaluate_pattern_list
+from tsum_spark.core.summarize.marshalling import Coverage, PatternList, evaluate_pattern_list
 from tsum_spark.core.summarize.table import TermTable
 from tsum_spark.dataset.aggregations.pattern_counts import MAX_COMBINED_PATTERNS
 from tsum_spark.errors import InputError
@@ -68,7 +68,7 @@ class _GivenStrategy(Strategy):
     max_patterns: int | None = None
 
     def order_patterns(
-        self, patterns: Sequence[TermIds], table: TermTable | ExactCoverage, costs: CostModel, max_patterns: int | None
+        self, patterns: Sequence[TermIds], table: Coverage, costs: CostModel, max_patterns: int | None
     ) -> PatternList:
         distinct_patterns = list(dict.fromkeys(patterns))
         if isinstance(table, TermTable) and not table.is_complete and len(distinct_patterns) <= MAX_COMBINED_PATTERNS:
@@ -76,45 +76,39 @@ class _GivenStrategy(Strategy):
         return super().order_patterns(patterns, table, costs, max_patterns or self.max_patterns)
 
 
-@dataclass
-class StrategyAdapter:
-    """Puts a caller's patterns into the search's terms, and notes those that it cannot."""
+def bind_strategy(
+    strategy: CustomStrategy, dictionary: TermDictionary, max_patterns: int | None, warnings: list[str]
+) -> Strategy:
+    """Encode a caller's patterns as terms. Running the strategy appends to `warnings` if some have no term."""
 
-    sampled: LevelSample
-    dictionary: TermDictionary
-    max_patterns: int | None = None
-    warnings: list[str] = field(default_factory=list)
+    def propose_patterns(table: TermTable, *_: object) -> list[TermIds]:
+        given = strategy.source(_to_pandas(dictionary.sampled)) if callable(strategy.source) else strategy.source
+        patterns = [_encode_pattern(pattern, dictionary) for pattern in given]
+        if absent_count := patterns.count(None):
+            source = "sample" if callable(strategy.source) and not table.is_complete else "table"
+            warnings.append(
+                f"{strategy.name}: no row of the {source} has the values of {absent_count} of its patterns."
+            )
+        return [pattern for pattern in patterns if pattern]
 
-    def adapt_strategy(self, strategy: Strategy | CustomStrategy) -> Strategy:
-        if isinstance(strategy, Strategy):
-            return strategy
+    return _GivenStrategy(strategy.name, propose_patterns, max_patterns=max_patterns)
 
-        def propose_patterns(table: TermTable, *_: object) -> list[TermIds]:
-            given = strategy.source(self._build_pandas_sample()) if callable(strategy.source) else strategy.source
-            patterns = [self._encode_pattern(pattern, table) for pattern in given]
-            if absent_count := patterns.count(None):
-                source = "sample" if callable(strategy.source) and not table.is_complete else "table"
-                self.warnings.append(
-                    f"{strategy.name}: no row of the {source} has the values of {absent_count} of its patterns."
-                )
-            return [pattern for pattern in patterns if pattern]
 
-        return _GivenStrategy(strategy.name, propose_patterns, max_patterns=self.max_patterns)
+def _to_pandas(sampled: LevelSample) -> pd.DataFrame:
+    sample = sampled.sample
+    columns = {
+        graph.attribute.name: sample.values[index].take(sample.codes[:, index]).to_pandas(integer_object_nulls=True)
+        for graph, index in zip(sampled.dataset.graphs, sampled.raw_indexes, strict=True)
+    }
+    return pd.DataFrame({**columns, WEIGHT_COLUMN: sample.weights})
 
-    def _build_pandas_sample(self) -> pd.DataFrame:
-        sample = self.sampled.sample
-        columns = {
-            graph.attribute.name: sample.values[index].take(sample.codes[:, index]).to_pandas(integer_object_nulls=True)
-            for graph, index in zip(self.sampled.dataset.graphs, self.sampled.raw_indexes, strict=True)
-        }
-        return pd.DataFrame({**columns, WEIGHT_COLUMN: sample.weights})
 
-    def _encode_pattern(self, given: Any, table: TermTable) -> TermIds | None:
-        matches = [self.dictionary.find_term(*condition) for condition in parse_conditions(given)]
-        terms = sorted(term for term in matches if term is not None)
-        if len(set(table.column[terms])) < len(terms):
-            raise InputError(f"A pattern has at most one condition on a column, unlike {given!r}.")
-        return tuple(terms) if len(terms) == len(matches) else None
+def _encode_pattern(given: Any, dictionary: TermDictionary) -> TermIds | None:
+    matches = [dictionary.find_term(*condition) for condition in parse_conditions(given)]
+    terms = sorted(term for term in matches if term is not None)
+    if len(set(dictionary.table.column[terms])) < len(terms):
+        raise InputError(f"A pattern has at most one condition on a column, unlike {given!r}.")
+    return tuple(terms) if len(terms) == len(matches) else None
 
 
 def parse_conditions(pattern: Any) -> list[tuple[str, object, str | None]]:

@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from tsum_spark.analyses.summarize.sampling import LevelSample
+from tsum_spark.analyses.summarize.sampling import LevelSample, list_level_expressions
 from tsum_spark.analyses.summarize.strategies import CustomStrategy, parse_conditions
 from tsum_spark.analyses.summarize.term_mapping import TermDictionary, build_value_filter
 from tsum_spark.core.encoding import encode_table
 from tsum_spark.core.summarize.framework import Strategy
-from tsum_spark.core.summarize.table import TermTable
 from tsum_spark.dataset.aggregations.example_rows import fetch_example_rows
 from tsum_spark.progress import log_step
 
@@ -30,8 +29,7 @@ def add_suspected_values(sampled: LevelSample, strategies: Sequence[Strategy | C
     ]
     if sample.is_complete or not conditions:
         return sampled
-    terms = TermTable(sample, sampled.level_counts, sampled.distinct_counts)
-    dictionary = TermDictionary(dataset.graphs, sample, terms)
+    dictionary = TermDictionary(sampled)
     filters = [
         build_value_filter(dictionary.get_graph(column), value, level)
         for column, value, level in conditions
@@ -40,10 +38,8 @@ def add_suspected_values(sampled: LevelSample, strategies: Sequence[Strategy | C
     if not filters:
         return sampled
     log_step("Looking up suspected values")
-    expressions = [level.sql for graph in dataset.graphs for level in graph.levels]
-    examples = fetch_example_rows(
-        dataset.metric.weight.filter_nonzero(dataset.frame_with_lookups), expressions, filters
-    )
+    rows = dataset.metric.weight.filter_nonzero(dataset.frame_with_lookups)
+    examples = fetch_example_rows(rows, list_level_expressions(dataset), filters)
     columns = [
         pa.concat_arrays([values.take(sample.codes[:, index]), examples[index].combine_chunks().cast(values.type)])
         for index, values in enumerate(sample.values)

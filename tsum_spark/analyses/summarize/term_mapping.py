@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 
-from tsum_spark.core.encoding import EncodedSample
+from tsum_spark.analyses.summarize.sampling import LevelSample
 from tsum_spark.core.summarize.costs import TermIds
 from tsum_spark.core.summarize.table import TermTable
 from tsum_spark.core.values import convert_scalar
@@ -13,10 +13,13 @@ from tsum_spark.spark.sql import build_in_sql
 
 
 class TermDictionary:
-    def __init__(self, graphs: Sequence[Graph], sample: EncodedSample, table: TermTable) -> None:
-        self._graphs = {graph.attribute.name: graph for graph in graphs}
-        self._levels = [level for graph in graphs for level in graph.levels]
-        self._values, self.table = sample.values, table
+    """The `TermTable` of a sample, and the condition that each of its terms stands for."""
+
+    def __init__(self, sampled: LevelSample) -> None:
+        self.sampled, self.table = sampled, TermTable(sampled.sample, sampled.level_counts, sampled.distinct_counts)
+        self._graphs = {graph.attribute.name: graph for graph in sampled.dataset.graphs}
+        self._levels = [level for graph in sampled.dataset.graphs for level in graph.levels]
+        self._values = sampled.sample.values
         self._selections: dict[int, Predicate] = {}
         self._terms: dict[int, dict[Hashable, int]] = {}
 

@@ -7,6 +7,7 @@ from typing import TypeAlias
 from tsum_spark.core.summarize.costs import CostModel, TermIds
 from tsum_spark.core.summarize.local_expansion import run_local_expansion
 from tsum_spark.core.summarize.marshalling import (
+    Coverage,
     ExactCoverage,
     PatternList,
     evaluate_pattern_list,
@@ -33,7 +34,7 @@ class Strategy:
     fallbacks: tuple["Strategy", ...] = ()  # strategies whose list replaces this one's if it costs fewer bits
 
     def order_patterns(
-        self, patterns: Sequence[TermIds], table: TermTable | ExactCoverage, costs: CostModel, max_patterns: int | None
+        self, patterns: Sequence[TermIds], table: Coverage, costs: CostModel, max_patterns: int | None
     ) -> PatternList:
         orderings = (prune_in_order, marshal_patterns) if self.may_keep_order else (marshal_patterns,)
         return select_min_cost_list(ordering(patterns, table, costs, max_patterns) for ordering in orderings)

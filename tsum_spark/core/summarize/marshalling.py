@@ -3,24 +3,16 @@
 import heapq
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TypeAlias
 
 import numpy as np
 
 from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray
 from tsum_spark.core.summarize.costs import CostModel, TermIds
+from tsum_spark.core.summarize.table import TermTable
 
 # A pattern that loses rows may encode its row count in fewer bits, so its saving can rise by at most this much.
 _MAX_SAVING_INCREASE_BITS = 2
-
-
-class Coverage(Protocol):
-    """Weighted rows, and which of them a pattern matches."""
-
-    @property
-    def weights(self) -> FloatArray: ...
-
-    def find_rows(self, pattern: TermIds) -> IntArray: ...
 
 
 @dataclass(frozen=True)
@@ -33,6 +25,9 @@ class ExactCoverage:
 
     def find_rows(self, pattern: TermIds) -> IntArray:
         return np.flatnonzero(self.matches[:, self.patterns.index(pattern)])
+
+
+Coverage: TypeAlias = TermTable | ExactCoverage  # weighted rows, and which of them a pattern matches
 
 
 @dataclass(frozen=True)

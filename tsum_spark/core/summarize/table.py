@@ -72,17 +72,13 @@ class TermTable:
         """The total weight of each term's rows."""
         return sum_by_code(self.by_level.ravel(), np.tile(self.weights, len(self.by_level)), len(self.level))
 
-    @property
-    def all_rows(self) -> IntArray:
-        return np.arange(len(self.weights))
-
     def filter_rows(self, rows: IntArray, term: int) -> IntArray:
         matches: IntArray = rows[self.by_level[self.level[term]][rows] == term]
         return matches
 
     def find_rows(self, pattern: TermIds) -> IntArray:
         if not pattern:
-            return self.all_rows
+            return np.arange(len(self.weights))
         rarest, *others = sorted(pattern, key=self.totals.__getitem__)
         rows = np.flatnonzero(self.by_level[self.level[rarest]] == rarest)
         for term in others:
