@@ -33,3 +33,7 @@ def test_a_key_that_repeats_does_not_bias_the_sample(spark, ip_sql, has_partial_
     sample = draw_sample(table, ["is_bot", "page"], dataset.metric.weight, dataset.profile, options)
     assert np.bincount(sample.codes[:, 0], sample.weights) == pytest.approx([80_000, 20_000], rel=0.12)
     assert np.bincount(sample.codes[:, 0]) == pytest.approx([3200, 800], rel=0.12)
+
+
+def test_one_rare_value_does_not_inflate_the_distinct_count_of_a_column_of_few_values():
+    assert 4 <= extrapolate_distinct_count(np.array([30_000, 15_000, 4_999, 1]), 50_000 / 10**9) <= 5

@@ -34,7 +34,10 @@ def extrapolate_distinct_count(value_counts: IntArray, sampled_share: float) -> 
     if not once or sampled_share >= 1:
         return len(value_counts)
     odds, counts = sampled_share / (1 - sampled_share), np.arange(1, len(frequencies) + 1)
-    chao = once**2 / (2 * twice + once * odds)
+    # Chao's bias correction adds 1 to `twice`, so that one rare value does not imply 1 / `odds` unseen ones. It is
+    # scaled by the Good-Turing coverage, which keeps the estimate exact for a column of unique values.
+    coverage = 1 - once / value_counts.sum()
+    chao = once**2 / (2 * (twice + coverage) + once * odds)
     missed = frequencies * (1 - sampled_share) ** counts
     shlosser = once * missed.sum() / (odds * counts @ missed)
     skew = max(1 - 2 * twice**2 / (3 * once * thrice), 0) if thrice else 0  # 0 for Poisson counts

@@ -52,7 +52,11 @@ def test_a_sampled_table_gets_exact_counts_and_costs(seed):
     summary = summarize(to_weighted_arrow(table), weight="n", sample_rows=25, auto_hierarchies=False)
     assert summary.patterns
     assert all(column.estimated for column in summary.columns)
-    assert_recounts(summary, Paper(table))
+    # The counts are exact, but a sample of 25 rows only estimates each column's width.
+    paper, widths = Paper(table), {column.name: column.bits for column in summary.columns}
+    assert widths == pytest.approx(paper.widths, abs=1)
+    paper.widths = widths
+    assert_recounts(summary, paper)
 
 
 def test_a_list_too_long_to_count_in_every_combination_is_exact_too():

@@ -70,7 +70,7 @@ def test_independent_skewed_columns_have_no_structure(clicks, sample_rows):
 def test_a_trait_is_printed_once_and_a_pattern_that_beats_chance_stands_out(clicks):
     clicks = clicks.assign(device=np.where(np.arange(ROWS) % 50, "phone", "tablet"))
     clicks.loc[:1500, ["publisher", "os"]] = "pub77", "os22"
-    summary = summarize(clicks)
+    summary = summarize(clicks, max_anomalies=0)  # beside anomalies, only the verbose output has the traits
     planted = [pattern for pattern in summary.patterns if "pub77" in pattern.where]
     assert planted
     assert planted == [pattern for pattern in summary.patterns if pattern.stands_out]
