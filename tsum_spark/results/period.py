@@ -88,7 +88,6 @@ class Period(Explanation):
     accepted: tuple[AcceptedIncident, ...] = ()  # by this period's run
     block_effects: tuple[BlockEffect, ...] = ()  # of the history's current lists
     incident: str | None = None  # the id, for a missing period or a spike that has no cause
-    where: str | None = None  # the option, which a rerun may change
     undelivered: int = 0  # notifications that failed; set on a run's last period after it is stored
 
 

@@ -38,7 +38,7 @@ def build_cause(excess, name="bot", **fields):
     return Cause(id=name, conditions=conditions, **counts | rest | fields)
 
 
-def build_context(period, earlier, /, interval=TUESDAY, incident_excess=None, now=NOW, **options):
+def build_context(period, earlier, /, interval=TUESDAY, incident_excess=None, now=NOW, incidents=(), **options):
     """`earlier` has the counts at this time on the last days, in order, or is a function of any earlier period."""
     plan = plan_period(interval, None, {}, now)
     if callable(earlier):
@@ -50,7 +50,7 @@ def build_context(period, earlier, /, interval=TUESDAY, incident_excess=None, no
     days = {day: log[day] for day in plan.candidates if calibration.has_covered(day, log, period)}
     baseline = estimate_baseline(interval, period, days, incident_excess or {}, calibration)
     watch_options = WatchOptions(time="time", since=interval.start, **options)
-    history, level_names = IncidentHistory([], []), [("publisher", "publisher"), ("campaign", "campaign")]
+    history, level_names = IncidentHistory([], incidents), [("publisher", "publisher"), ("campaign", "campaign")]
     return PeriodContext(interval, period, baseline, history, watch_options, now, calibration, level_names)
 
 

@@ -32,7 +32,7 @@ def track_cause(conditions, known, key):
     acknowledgement = Acknowledgement(cause=key, reason="load test", until="2026-03-11")
     options = WatchOptions(time="time", acknowledge=[acknowledgement])
     context = PeriodContext(
-        TimeInterval(start, end - start), PeriodCounts(), None, IncidentHistory(entries, []), options, end
+        TimeInterval(start, end - start), PeriodCounts(), None, IncidentHistory(entries, []), options, end, None
     )
     counts = {"matched_rows": 9, "rows": 9, "baseline_rows": 0, "expected": 0.0, "excess": 9.0, "lift": 9, "share": 1}
     cause = Cause(id="c", conditions=conditions, where="", baseline_where="", material=True, **counts)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from tests.analyses.watch.counts import TUESDAY, assess, build_cause, build_context, build_counts, list_alarm_ids
 from tsum_spark.analyses.watch.baseline import estimate_neighbour_baseline
-from tsum_spark.analyses.watch.status import ClassifiedCauses
 from tsum_spark.core.watch.counts import LevelValue, PeriodCounts
+from tsum_spark.results.index import Incident
 
 SATURDAY = TUESDAY.shift(4 * 24)
 
@@ -26,10 +26,6 @@ def build_baseline(*arguments, **options):
 
 def has_sign(*arguments):
     return build_context(*arguments).should_search()
-
-
-def assess_classified(period, *causes, **classes):
-    return build_context(period, WEEK)._rule.assess_period(ClassifiedCauses(causes, **classes))
 
 
 def build_seasonal_counts(day):
@@ -152,7 +148,9 @@ def test_several_causes_under_the_threshold_can_make_a_spike_together():
 @pytest.mark.parametrize(("excess", "lift", "expected"), [(250, 2, "spike"), (130, 50, "spike"), (130, 1.2, "quiet")])
 def test_an_open_cause_keeps_its_alarm_under_the_threshold(excess, lift, expected):
     cause = build_cause(excess, lift=lift)
-    assert assess_classified(build_counts(bot=excess), cause, open_period_counts={"bot": 2}).status == expected
+    fields = {"id": "1", "key": "bot", "start": "2026-03-10 12:00", "finding": "", "size": 900}
+    incident = Incident(conditions=cause.conditions, directories=("2026-03-10T1200_1h", "2026-03-10T1300_1h"), **fields)
+    assert assess(build_counts(bot=excess), WEEK, [cause], incidents=[incident]).status == expected
 
 
 def test_a_value_that_replaces_another_raises_no_alarm_and_is_not_missing():
@@ -168,8 +166,10 @@ def test_a_known_value_that_adds_rows_is_no_replacement():
 
 def test_an_acknowledged_cause_raises_no_alarm_by_its_volume_and_hides_no_other():
     period = build_counts(bot=9000)
-    assert assess_classified(period, suppressed=[build_cause(9000)]).status == "quiet"
-    assert assess_classified(period, build_cause(2000, "other"), suppressed=[build_cause(7000)]).alarms == {"other"}
+    acknowledge = [{"values": {"publisher": "bot"}, "reason": "load test", "until": "2026-03-11"}]
+    assert assess(period, WEEK, [build_cause(9000)], acknowledge=acknowledge).status == "quiet"
+    causes = [build_cause(2000, "other"), build_cause(7000)]
+    assert list_alarm_ids(assess(period, WEEK, causes, acknowledge=acknowledge)) == {"other"}
 
 
 @pytest.mark.parametrize(

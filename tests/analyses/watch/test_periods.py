@@ -7,7 +7,7 @@ import pytest
 
 from tsum_spark import InputError
 from tsum_spark.analyses.watch.cause_matching import is_same_cause
-from tsum_spark.analyses.watch.min_excess import parse_min_excess
+from tsum_spark.analyses.watch.options import parse_min_excess
 from tsum_spark.analyses.watch.partitions import compute_time_skew, may_overlap, parse_partition_range
 from tsum_spark.analyses.watch.periods import (
     TimeInterval,

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.analyses.watch.response.conftest import webhook  # noqa: F401
 from tsum_spark import backfill, watch
+from tsum_spark.actions.selection import build_selection_sql
 from tsum_spark.analyses.watch import period_search
 from tsum_spark.errors import InputError
 
@@ -147,3 +149,25 @@ def test_dates_without_a_time_of_day_are_refused_for_hourly_periods(spark):
     log = generate_week().assign(time=lambda rows: rows.time.dt.strftime("%F"))
     with pytest.raises(InputError, match="without a time of day"):
         watch_day(log, 9)
+
+
+def test_within_selects_only_the_rows_of_the_period_that_pass_where(spark, tmp_path):
+    log = pd.concat([generate_hour(9), generate_hour(10), generate_hour(10, 900, publishers=["p1"]), generate_hour(11)])
+    log = log.assign(time=log.time.dt.strftime("%d/%b/%Y:%H:%M:%S +0000"))
+    period = watch_day(log, 10, where="NOT failed", out=tmp_path)
+    frame = spark.createDataFrame(log)
+    selected = frame.where(build_selection_sql([f"{tmp_path / period.name / 'result.json'}#1"], frame))
+    assert selected.count() == (log.time.str.startswith("10/") & (log.publisher == "p1") & ~log.failed).sum()
+
+
+def test_a_token_in_a_logged_url_is_in_no_notification_or_history_file(spark, webhook, tmp_path):  # noqa: F811
+    ordinary = pd.concat(map(generate_hour, (9, 10, 11))).assign(url="/")
+    log = pd.concat([ordinary, generate_hour(10, 900).assign(url="/export?access_token=hunter2hunter2")])
+    options = {"at": "2026-03-10 15:00", "columns": ["url"], "block": "url", "out": tmp_path, "notify": webhook.url}
+    assert watch(log, "time", **options).status == "spike"
+    watch(log, "time", **options | {"at": "2026-03-11 15:00"})
+    assert webhook.events == ["opened", "closed"]
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert tmp_path / "index.html" in files
+    assert [path for path in files if "hunter2" in path.read_text()] == []
+    assert "hunter2" not in json.dumps(webhook.payloads)

@@ -11,8 +11,6 @@ from tsum_spark.options import FlagSpec, format_option
 from tsum_spark.results.explanation import DEFAULT_MATERIALITY
 from tsum_spark.times import parse_iso_time
 
-SIGNS_BY_DIRECTION = {"up": (1,), "down": (-1,), "both": (1, -1)}
-
 
 def _parse_time_range(value: Any) -> Any:
     if not isinstance(value, str):
@@ -58,7 +56,7 @@ class ComparisonOptions(SearchOptions):
     @property
     def signs(self) -> tuple[int, ...]:
         """1 if rises are reported, and -1 if drops are."""
-        return SIGNS_BY_DIRECTION[self.direction]
+        return {"up": (1,), "down": (-1,), "both": (1, -1)}[self.direction]
 
 
 class ExplainOptions(ComparisonOptions):

@@ -54,11 +54,9 @@ class CountedLog:
         return replace(self.log_slice.source, frame=self.sliced_frame.where(predicate or "FALSE").drop(_SLICE_COLUMN))
 
 
-def survey_log(
-    reader: LogReader, options: WatchOptions, intervals: Iterable[TimeInterval]
-) -> dict[TimeInterval, PeriodSurvey]:
+def survey_log(reader: LogReader, intervals: Iterable[TimeInterval]) -> dict[TimeInterval, PeriodSurvey]:
     """Survey those of `intervals` that have rows, from the time column alone."""
-    ordered = sorted(intervals)
+    ordered, options = sorted(intervals), reader.options
     log_slice = reader.read_ranges(merge_ranges((interval.start, interval.end) for interval in ordered))
     if log_slice is None:
         return {}
@@ -70,16 +68,14 @@ def survey_log(
 
 
 @contextmanager
-def open_counted_log(
-    reader: LogReader, options: WatchOptions, intervals: Iterable[TimeInterval]
-) -> Iterator[CountedLog | None]:
-    """Yield None if no partition is near `intervals`."""
+def open_counted_log(reader: LogReader, intervals: Iterable[TimeInterval]) -> Iterator[CountedLog | None]:
+    """Yield None if the log has no rows."""
     ordered = sorted(set(intervals))
     log_slice = reader.read_ranges(merge_ranges((interval.start, interval.end) for interval in ordered))
     if log_slice is None:
         yield None
         return
-    options, source = _bind_columns(options, log_slice), log_slice.source
+    options, source = _bind_columns(reader.options, log_slice), log_slice.source
     with cache_temporarily(_select_sliced_rows(source, options.time, ordered)) as frame:
         log = _count_periods(CountedLog(log_slice, options, ordered, frame, {}, (), 0))
         _check_time_of_day(log)

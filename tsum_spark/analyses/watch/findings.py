@@ -8,7 +8,7 @@ from tsum_spark.core.watch.counts import PeriodCounts
 from tsum_spark.report.formatting import format_condition, format_count, format_estimate, format_pattern, format_share
 from tsum_spark.report.rate_format import RateFormat
 from tsum_spark.results.explanation import Cause
-from tsum_spark.results.period import MissingSource
+from tsum_spark.results.period import MissingSource, WatchedCause
 
 _MAX_NAMED_SOURCES = 3
 
@@ -34,8 +34,9 @@ class FindingFormatter:
         )
         return f"Only part of the period has arrived: {self._format_volume()}. Missing: {sources}."
 
-    def format_quiet(self, acknowledged_count: int, smaller_count: int) -> str:
-        counts = (acknowledged_count, "acknowledged"), (smaller_count, "smaller")
+    def format_quiet(self, causes: Sequence[WatchedCause]) -> str:
+        acknowledged_count = sum(bool(cause.acknowledged) for cause in causes)
+        counts = (acknowledged_count, "acknowledged"), (len(causes) - acknowledged_count, "smaller")
         listed = " and ".join(f"{count} {kind}" for count, kind in counts if count)
         return f"Quiet: {self._format_metric()}." + (f" Changes listed: {listed}." if listed else "")
 

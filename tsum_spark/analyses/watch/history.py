@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 
@@ -33,9 +33,9 @@ class WatchHistory:
     """Without a directory, it lasts for one run."""
 
     def __init__(self, directory: PathOrUri | None) -> None:
-        self._directory = directory
+        self.directory = directory
         self._entries: dict[str, IndexEntry] = {}
-        self._unsaved_spikes: dict[str, Period] = {}  # without a directory
+        self._spikes: dict[str, Period] = {}  # the results that were recorded or loaded, until their files change
         self._temporary_files: set[str] = set()
         self.warnings: list[str] = []
         if directory:
@@ -58,12 +58,12 @@ class WatchHistory:
 
     def load_spike(self, name: str) -> Period | None:
         """Return the result of the period `name` if it is a readable spike."""
-        if not self._directory:
-            return self._unsaved_spikes.get(name)
-        with suppress(InputError):
-            result = load(storage.join_path(self._directory, name, RESULT_FILE))
-            return result if isinstance(result, Period) and result.status == "spike" else None
-        return None
+        if self.directory and name not in self._spikes:
+            with suppress(InputError):
+                result = load(storage.join_path(self.directory, name, RESULT_FILE))
+                if isinstance(result, Period) and result.status == "spike":
+                    self._spikes[name] = result
+        return self._spikes.get(name)
 
     def add_incident_ids(self, period: Period) -> Period:
         """Return `period` with the ids of its incidents, which periods before or after it may already have."""
@@ -77,15 +77,16 @@ class WatchHistory:
         return replace(period, patterns=tuple(causes), incident=ids.get(SILENCE_KEY) or ids.get(CAUSELESS_KEY))
 
     def record_period(self, period: Period) -> None:
-        if self._directory:
-            period.export(storage.join_path(self._directory, period.name))
-        elif period.status == "spike":
-            self._unsaved_spikes[period.name] = period
+        if self.directory:
+            period.export(storage.join_path(self.directory, period.name))
+        self._spikes.pop(period.name, None)
+        if period.status == "spike":
+            self._spikes[period.name] = period
         self._entries[period.name] = build_index_entry(period.name, "", period)
 
     def record_unless_degraded(self, period: Period) -> Period:
         """Record and return `period`, or return the stored result if that was computed from a more complete log."""
-        directory = storage.join_path(self._directory, period.name) if self._directory else None
+        directory = storage.join_path(self.directory, period.name) if self.directory else None
         stored = load(directory) if directory and period.name in self._entries else None
         if not (isinstance(stored, Period) and _is_degraded(period, stored)):
             self.record_period(period)
@@ -98,7 +99,7 @@ class WatchHistory:
 
     def write_index(self, write_lists: Callable[[Sequence[IndexEntry]], Sequence[Section]] = lambda _: ()) -> None:
         """Runs take no lock. Each looks again after it has written, so the last to finish leaves the index whole."""
-        if not (directory := self._directory):
+        if not (directory := self.directory):
             return
         indexed = None
         while (results := _extract_result_versions(storage.list_file_versions(directory))) != indexed:
@@ -115,21 +116,16 @@ class WatchHistory:
             storage.delete_path(storage.join_path(directory, name))
 
     def _refresh_entries(self, directory: PathOrUri, results: Mapping[str, str]) -> None:
+        """Load each of `results`, the versions of the result files by period name, whose entry is not current."""
         self.warnings = []
-        self._entries = {entry.folder: entry for entry in self._load_current_entries(directory, results)}
-
-    def _load_current_entries(self, directory: PathOrUri, results: Mapping[str, str]) -> Iterator[IndexEntry]:
-        for name, version in results.items():
-            if (known := self._entries.get(name)) and known.version == version:
-                yield known
-                continue
+        self._entries = {name: entry for name, entry in self._entries.items() if entry.version == results.get(name)}
+        self._spikes = {name: spike for name, spike in self._spikes.items() if name in self._entries}
+        for name in sorted(results.keys() - self._entries.keys()):
             try:
-                period = load(storage.join_path(directory, name, RESULT_FILE))
+                if isinstance(period := load(storage.join_path(directory, name, RESULT_FILE)), Period):
+                    self._entries[name] = build_index_entry(name, results[name], period)
             except InputError as error:
                 self.warnings.append(f"Left out of the history until it is run again: {error}")
-                continue
-            if isinstance(period, Period):
-                yield build_index_entry(name, version, period)
 
 
 def build_index_entry(name: str, version: str, period: Period) -> IndexEntry:
@@ -160,7 +156,7 @@ def build_index_entry(name: str, version: str, period: Period) -> IndexEntry:
 
 def _is_degraded(rerun: Period, stored: Period) -> bool:
     """Whether the rerun lacks any of the period's rows or all earlier days, as after log rotation, or its search."""
-    if (rerun.where, rerun.weight, rerun.timezone) != (stored.where, stored.weight, stored.timezone):
+    if (rerun.input_filter, rerun.weight, rerun.timezone) != (stored.input_filter, stored.weight, stored.timezone):
         return False
     had_days, has_days = (bool(period.normal and period.normal.kind != "neighbours") for period in (stored, rerun))
     lacks_search = stored.status == "spike" and stored.searched and rerun.status != "quiet" and not rerun.searched

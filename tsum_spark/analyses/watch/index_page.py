@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
 from itertools import groupby
-from typing import NamedTuple
 
 from tsum_spark.analyses.watch.view import NOTABLE_STATUSES
 from tsum_spark.report.formatting import format_condition, format_count_with_noun, format_estimate
@@ -15,12 +14,6 @@ from tsum_spark.times import parse_iso_time
 
 _MAX_CALENDAR_DAYS = 31
 _MAX_LISTED = 100
-
-
-class _CalendarCell(NamedTuple):
-    entry: IndexEntry
-    left_percent: float
-    width_percent: float
 
 
 def render_index_page(
@@ -48,16 +41,12 @@ def render_index_page(
         notes=[*map(Note, warnings), Note("index.json lists every period, incident and cause.")],
     )
     days = [(day, list(map(_build_cell, group))) for day, group in groupby(entries, lambda entry: entry.start[:10])]
+    open_first = sorted(incidents, key=lambda incident: (incident.is_open, incident.start), reverse=True)
     return render_page(
         view,
         "index.html",
         days=days[-_MAX_CALENDAR_DAYS:],
-        incidents=[
-            (incident, _list_labels(incident), _format_incident_size(incident))
-            for incident in sorted(incidents, key=lambda incident: (incident.is_open, incident.start), reverse=True)[
-                :_MAX_LISTED
-            ]
-        ],
+        incidents=[(it, _list_labels(it), _format_incident_size(it)) for it in open_first[:_MAX_LISTED]],
         causes=[
             (cause, list(map(format_condition, cause.conditions)), _format_size(cause.excess, cause.periods))
             for cause in causes[:_MAX_LISTED]
@@ -80,7 +69,8 @@ def _format_incident_size(incident: Incident) -> str:
     return _format_size(incident.size, len(incident.directories)) + cost
 
 
-def _build_cell(entry: IndexEntry) -> _CalendarCell:
+def _build_cell(entry: IndexEntry) -> tuple[IndexEntry, float, float]:
+    """Return `entry` with its left edge and its width in the calendar, in percent of a day."""
     start, end = parse_iso_time(entry.start), parse_iso_time(entry.end)
     left = (start - start.replace(hour=0, minute=0)) / timedelta(days=1)
-    return _CalendarCell(entry, round(100 * left, 3), round(100 * min((end - start) / timedelta(days=1), 1 - left), 3))
+    return entry, round(100 * left, 3), round(100 * min((end - start) / timedelta(days=1), 1 - left), 3)

@@ -1,20 +1,41 @@
 """The options of `watch` and `backfill`."""
 
+import math
+from collections.abc import Iterable
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, SecretStr, field_validator
 
+from tsum_spark.actions.options import ReportOptions
 from tsum_spark.analyses.explain.options import ComparisonOptions
-from tsum_spark.analyses.watch.min_excess import parse_min_excess
 from tsum_spark.analyses.watch.periods import parse_duration
-from tsum_spark.analyses.watch.response.options import ResponseOptions
 from tsum_spark.analyses.watch.suppression import Acknowledgement
 from tsum_spark.options import FlagSpec, Names
 from tsum_spark.readers.options import ReadOptions
 
 
-class WatchOptions(ResponseOptions, ComparisonOptions, ReadOptions):
+def parse_min_excess(value: str | float) -> tuple[float, bool]:
+    """Return the amount, and whether it is a share of the period."""
+    text = str(value).strip()
+    try:
+        amount = float(text.removesuffix("%"))
+    except ValueError:
+        amount = math.nan
+    if not 0 < amount < math.inf:
+        raise ValueError(f"an excess is a number of rows (500) or a share of the period (10% or 0.1), not {value!r}")
+    return (amount / 100, True) if text.endswith("%") else (amount, amount < 1)
+
+
+def _wrap_secrets(value: Any) -> list[SecretStr]:
+    """Accept any value, since a validation error would quote it. `resolve_destinations` validates the URLs."""
+    if value is None:
+        return []
+    items = value if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
+    return [item if isinstance(item, SecretStr) else SecretStr(str(item)) for item in items]
+
+
+class WatchOptions(ReportOptions, ComparisonOptions, ReadOptions):
     where: Annotated[str | None, FlagSpec("SQL")] = Field(None, description="use only the rows for which this holds")
     time: str = Field(description="the column that says when each row happened")
     period: str = Field("1h", description="the length of a period, such as 15m, 1h or 1d")
@@ -34,6 +55,15 @@ class WatchOptions(ResponseOptions, ComparisonOptions, ReadOptions):
         (), description="accept incidents as the new normal, each by its id or its cause's key"
     )
     acknowledge: tuple[Acknowledgement, ...] = Field((), description="known causes; set these in a config file")
+    notify: Annotated[tuple[SecretStr, ...], BeforeValidator(_wrap_secrets), FlagSpec("URL", "repeats")] = Field(
+        (), description="Apprise URLs to notify when an incident opens or closes, or env:NAME for those in a variable"
+    )
+    history_url: Annotated[str | None, FlagSpec("URL")] = Field(
+        None, description="where the history is served, for the link to the report in a notification"
+    )
+    block_ttl_hours: Annotated[int, FlagSpec("N")] = Field(
+        24, ge=1, le=24 * 366, description="how long an entry stays on the current list after it was last listed"
+    )
 
     @field_validator("period")
     @classmethod

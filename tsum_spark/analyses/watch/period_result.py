@@ -7,17 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from tsum_spark.analyses.explain.options import SIGNS_BY_DIRECTION
 from tsum_spark.analyses.watch.baseline import Baseline
 from tsum_spark.analyses.watch.calibration import Calibration
-from tsum_spark.analyses.watch.cause_matching import is_same_cause, is_within
+from tsum_spark.analyses.watch.cause_matching import is_within
 from tsum_spark.analyses.watch.cause_tracking import drop_time_conditions, find_first_occurrence, find_gone_causes
 from tsum_spark.analyses.watch.contamination import IncidentHistory
 from tsum_spark.analyses.watch.findings import FindingFormatter
-from tsum_spark.analyses.watch.min_excess import parse_min_excess
 from tsum_spark.analyses.watch.options import WatchOptions
 from tsum_spark.analyses.watch.periods import TimeInterval, format_time
-from tsum_spark.analyses.watch.status import AlarmRule, ClassifiedCauses, PeriodAssessment
+from tsum_spark.analyses.watch.status import AlarmRule, PeriodAssessment
 from tsum_spark.analyses.watch.suppression import Suppression, compute_level, list_suppressions
 from tsum_spark.core.watch.counts import SLICES_PER_PERIOD, PeriodCounts
 from tsum_spark.results.base import round_count
@@ -37,30 +35,30 @@ class PeriodContext:
     history: IncidentHistory
     options: WatchOptions
     now: datetime
-    calibration: Calibration | None = None  # None if no partition is near the period
+    calibration: Calibration
     level_names: Sequence[tuple[str, str]] = ()  # the column and the level for each level index of `counts`
 
     def should_search(self) -> bool:
         """A single period is searched in any case, to list its small changes. A bare series has no causes."""
         if not (self.baseline and self.counts.record_count and self.level_names):
             return False
-        return self._may_alarm or (self.options.since is None and self._incompleteness is None)
+        return self._rule.may_alarm or (self.options.since is None and self._incompleteness is None)
 
     def is_log_thin(self) -> bool:
         """Whether most earlier periods that have rows have too few for an alarm."""
-        usual = self.calibration.tails[0].total_offset if self.calibration else 0.0
-        return bool(self.baseline and 0 < usual < self.baseline.volume.min_alarm_total)
+        return bool(self.baseline and 0 < self.calibration.tails[0].total_offset < self.baseline.volume.min_alarm_total)
 
     def build_period(self, explanation: Explanation | None) -> Period:
         """Assess the period. `explanation` is None if it was not searched."""
         is_searched, explanation = explanation is not None, explanation or self._build_empty_explanation()
         causes = [self._build_watched_cause(cause, explanation) for cause in explanation.patterns]
         assessment = self._assess_period(causes, explanation)
-        causes = [replace(cause, alarm=cause.id in assessment.alarms) for cause in causes]
+        causes = [replace(cause, alarm=cause in assessment.alarms) for cause in causes]
         present = [drop_time_conditions(cause, explanation) for cause in causes]
         start = format_time(self.interval.start)
+        input_filter = f"({self.options.where})" if self.options.where else None
         return Period(
-            **vars(replace(explanation, patterns=tuple(causes))),
+            **vars(replace(explanation, patterns=tuple(causes), input_filter=input_filter)),
             name=self.interval.name,
             start=start,
             end=format_time(self.interval.end),
@@ -70,7 +68,6 @@ class PeriodContext:
             normal=self._summarize_baseline(),
             gone=find_gone_causes(self.history.entries, present) if assessment.status in ("spike", "quiet") else (),
             missing_sources=self._missing_sources,
-            where=self.options.where,
             accepted=tuple(record for record in self.history.accepted if record.since == start),
         )
 
@@ -90,26 +87,22 @@ class PeriodContext:
     @cached_property
     def _rule(self) -> AlarmRule:
         assert self.baseline
-        min_excess = None if self.options.min_excess is None else parse_min_excess(self.options.min_excess)
-        signs = SIGNS_BY_DIRECTION[self.options.direction]
-        return AlarmRule(self.counts, self.baseline, self._formatter, signs, min_excess, self._incompleteness)
+        levels = (known.accepted.level for known in self._suppressions if known.accepted and not known.conditions)
+        level, incidents = max(levels, key=abs, default=0.0), self.history.open_incidents
+        return AlarmRule(
+            self.counts, self.baseline, self._formatter, self.options, self._incompleteness, incidents, level
+        )
 
     @cached_property
     def _incompleteness(self) -> str | None:
         interval = self.interval
         if interval.end > self.now:
             return f"The period is not over: it ends at {interval.end:%Y-%m-%d %H:%M}."
-        gap = self.calibration.gaps.get(interval) if self.calibration else None
+        gap = self.calibration.gaps.get(interval)
         if not (gap and self.baseline and self.baseline.can_show_missing_rows):
             return None
         start, end = (interval.start + interval.length * edge / SLICES_PER_PERIOD for edge in (gap.start, gap.stop))
         return f"Only part of the period has arrived: no rows from {start:%H:%M} to {end:%H:%M}."
-
-    @cached_property
-    def _may_alarm(self) -> bool:
-        """A single run and a backfill share this condition, so their statuses agree."""
-        is_required = self.options.search_all or any(incident.conditions for incident in self.history.open_incidents)
-        return bool(is_required and self._rule.list_possible_signs()) or self._rule.has_alarm_sign()
 
     @cached_property
     def _suppressions(self) -> list[Suppression]:
@@ -141,27 +134,11 @@ class PeriodContext:
             return PeriodAssessment(
                 "partial" if self._incompleteness else "warming-up", self._incompleteness or warming_up
             )
-        open_period_counts = {
-            cause.id: len(incident.directories)
-            for cause in causes
-            for incident in self.history.open_incidents
-            if incident.size * cause.excess > 0
-            and is_same_cause(incident.conditions, drop_time_conditions(cause, explanation))
-        }
-        # An accepted incident without a cause allows a change in the total.
-        levels = (known.accepted.level for known in self._suppressions if known.accepted and not known.conditions)
-        classified = ClassifiedCauses(
-            [cause for cause in causes if not cause.acknowledged],
-            [cause for cause in causes if cause.acknowledged],
-            open_period_counts,
-            self.baseline.metric.total * max(levels, key=abs, default=0.0),
-            explanation.baseline_rows,
-        )
-        return self._rule.assess_period(classified, self._may_alarm)
+        return self._rule.assess_period(causes, explanation)
 
     def _is_silence_unusual(self) -> bool:
         """An empty period needs evidence to be missing, unless the log has no rows before it either."""
-        if not (self.calibration and self.calibration.first_period and self.calibration.first_period < self.interval):
+        if not (self.calibration.first_period and self.calibration.first_period < self.interval):
             return True
         # A log that is large, or aggregated, is never empty by chance, however many outages it has had.
         is_low = self.baseline and self.baseline.is_large and self.baseline.min_complete_rows > 0

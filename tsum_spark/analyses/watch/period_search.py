@@ -76,7 +76,6 @@ class PeriodSearch:
     def _select_baseline_rows(self, context: PeriodContext) -> DataFrame | None:
         """A baseline of a handful of rows shows no mix, so the latest periods of at most median size are added."""
         assert context.baseline
-        assert context.calibration
         baseline, calibration = context.baseline, context.calibration
         added: list[TimeInterval] = []
         if (total := sum(counts.rows for counts in baseline.periods.values())) <= baseline.volume.min_alarm_total:

@@ -4,14 +4,11 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from tsum_spark.analyses.watch.history import WatchHistory
-from tsum_spark.analyses.watch.log_reader import LogInput, LogReader
+from tsum_spark.analyses.watch.log_reader import LogInput
 from tsum_spark.analyses.watch.options import WatchOptions
 from tsum_spark.analyses.watch.periods import get_last_period_end, list_intervals, parse_duration, to_wall_clock
-from tsum_spark.analyses.watch.response.responder import Responder
 from tsum_spark.analyses.watch.watcher import Watcher
 from tsum_spark.options import document_options, parse_options
-from tsum_spark.readers.options import ReadOptions
 from tsum_spark.readers.storage import PathOrUri
 from tsum_spark.results.period import Period
 from tsum_spark.times import UTC
@@ -47,16 +44,14 @@ def backfill(
 
 
 def run_watch(log: LogInput, out: PathOrUri | None, options: WatchOptions) -> tuple[Period, ...]:
-    reader = LogReader(log, options.time, options.extract(ReadOptions), options.hierarchy_options, options.where, out)
     zone, length = ZoneInfo(options.timezone), parse_duration(options.period)
     now = to_wall_clock(datetime.now(UTC), zone)
     end = to_wall_clock(options.at, zone) if options.at else get_last_period_end(now, length)
     intervals = list_intervals(end, length, to_wall_clock(options.since, zone) if options.since else None, zone)
-    history = WatchHistory(out)
-    responder = Responder(options, history, out, now)
+    watcher = Watcher(log, out, options, now)
     try:
-        periods = list(Watcher(reader, options, history, now, responder).process_periods(intervals))
+        periods = list(watcher.process_periods(intervals))
     except Exception as error:
-        responder.notify_failure(error)
+        watcher.notifier.notify_failure(error, now)
         raise
-    return responder.send_notifications(periods)
+    return watcher.notifier.send_notifications(periods)

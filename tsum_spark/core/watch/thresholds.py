@@ -23,7 +23,6 @@ class Expectation:
     total: float
     min_total: float  # below this, the total is a drop
     max_total: float  # from this on, the total is a spike
-    peak: float
     max_peak: float
     min_excess: float  # from this on, a cause is a spike
     min_alarm_total: float  # a period with less, and with less expected, raises no alarm
@@ -71,7 +70,6 @@ class CalibratedSeries:
             total=levels[0],
             min_total=min_total,
             max_total=max_total,
-            peak=peak,
             max_peak=peak + max(peak_rise, MIN_ALARM_EVENTS * series.event_amount) if tails.peak else np.inf,
             min_excess=max(
                 _MIN_CAUSE_SHARE * self.floor_multiplier * scale,

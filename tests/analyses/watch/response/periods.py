@@ -2,9 +2,8 @@
 
 from datetime import datetime, timedelta
 
-from tsum_spark.analyses.watch.history import WatchHistory
 from tsum_spark.analyses.watch.options import WatchOptions
-from tsum_spark.analyses.watch.response.responder import Responder
+from tsum_spark.analyses.watch.watcher import Watcher
 from tsum_spark.options import parse_options
 from tsum_spark.results.base import HierarchyInfo
 from tsum_spark.results.condition import Condition, compute_pattern_id
@@ -75,13 +74,9 @@ def build_period(hour, *causes, status=None, listed=None, ordinary_rows=0):
 
 def run_periods(out, *periods, log=None, is_killed=False, **options):
     """Return the last period as the run would. A killed run ends as soon as its results are stored."""
-    history = WatchHistory(out)
-    responder = Responder(parse_options(WatchOptions, {"time": "time", **options}), history, out, datetime(2027, 1, 1))
-    stored = []
-    for period in periods:
-        stored.append(responder.prepare_period(period, log))
-        history.record_period(stored[-1])
+    watcher = Watcher([], out, parse_options(WatchOptions, {"time": "time", **options}), datetime(2027, 1, 1))
+    stored = [watcher.store_period(period, log) for period in periods]
     if is_killed:
         return None
-    history.write_index(responder.write_current_lists)
-    return responder.send_notifications(stored)[-1]
+    watcher.history.write_index(watcher.list_tracker.write_lists)
+    return watcher.notifier.send_notifications(stored)[-1]

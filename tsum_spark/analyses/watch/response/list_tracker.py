@@ -1,18 +1,20 @@
-"""Keeping a history's current exclusion lists: reading the periods that they come from, and writing their files."""
+"""Keeping a history's current exclusion lists: writing their files, and measuring their effect on each period."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from tsum_spark.actions.exclusions.gate import count_held_back
 from tsum_spark.actions.exclusions.protection import Protection
 from tsum_spark.analyses.watch.history import WatchHistory
+from tsum_spark.analyses.watch.log_reader import build_time_ranges_sql
 from tsum_spark.analyses.watch.options import WatchOptions
+from tsum_spark.analyses.watch.response.block_effect import measure_block_effect
 from tsum_spark.analyses.watch.response.current_list import CurrentList, ListPolicy, build_current_list
 from tsum_spark.analyses.watch.response.view import build_current_list_section
 from tsum_spark.analyses.watch.suppression import compute_level, list_suppressions
+from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.readers import storage
-from tsum_spark.readers.storage import PathOrUri
 from tsum_spark.report.block_formats import build_format_warnings, build_list_files, list_written_formats
 from tsum_spark.report.exports import build_exclusion_file_names
 from tsum_spark.report.spreadsheet import format_csv
@@ -23,16 +25,26 @@ from tsum_spark.results.period import Period, WatchedCause
 from tsum_spark.times import parse_iso_time
 
 
-@dataclass
+@dataclass(frozen=True)
 class ListTracker:
     history: WatchHistory
-    history_directory: PathOrUri
     options: WatchOptions
-    _period_cache: dict[tuple[str, str], Period] = field(default_factory=dict)  # by directory and version
+    now: datetime
 
-    def build_lists(self, entries: Sequence[IndexEntry], time: datetime) -> list[CurrentList]:
+    def add_block_effects(self, period: Period, log: Dataset | None) -> Period:
+        """Measure the lists that were current when `period` started. `log` includes its rows, if it has any."""
+        # In an incomplete period, missing rows would pass for a block that worked.
+        if not (self.history.directory and self.options.block and log and period.status in ("spike", "quiet")):
+            return period
+        start, end = parse_iso_time(period.start), parse_iso_time(period.end)
+        lists = self._build_lists(self.history.list_entries_before(period.start), start)
+        window = log.where(build_time_ranges_sql(log, self.options.time, [(start, end)]))
+        effects = (measure_block_effect(current, period, window) for current in lists if current.entries)
+        return replace(period, block_effects=tuple(effects))
+
+    def _build_lists(self, entries: Sequence[IndexEntry], time: datetime) -> list[CurrentList]:
         """Return each blocked column's list as of `time`, given the history's `entries` up to then."""
-        options = self.options
+        options, ttl = self.options, timedelta(hours=self.options.block_ttl_hours)
         accepted = [record for entry in entries for record in entry.accepted]
         suppressions = list_suppressions(options.acknowledge, accepted, entries, time, options.timezone)
 
@@ -41,13 +53,19 @@ class ListTracker:
             return any(known.covers(names, cause.conditions, period.start, level) for known in suppressions)
 
         policy = ListPolicy(options, Protection(options, options.hierarchy_options.proxy_networks), is_exempt)
-        listings = self._load_unexpired_periods(entries, time)
+        expiries = {entry.folder: parse_iso_time(entry.end) + ttl for entry in entries if entry.status == "spike"}
+        unexpired = (self.history.load_spike(name) for name, expires in expiries.items() if expires > time)
+        listings = [(period, parse_iso_time(period.end) + ttl) for period in unexpired if period]
         columns = {column.casefold(): column for column in options.block}.values()
         return [build_current_list(column, listings, policy) for column in columns]
 
-    def write_lists(self, lists: Sequence[CurrentList]) -> list[Section]:
-        """Replace the files of `lists`, and return their sections of the index page."""
-        existing_names = storage.list_directory(self.history_directory)
+    def write_lists(self, entries: Sequence[IndexEntry]) -> list[Section]:
+        """Write the lists as of the last finished period of `entries`, and return their sections of the index page."""
+        if not ((directory := self.history.directory) and self.options.block):
+            return []
+        end_times = (parse_iso_time(entry.end) for entry in entries)
+        lists = self._build_lists(entries, max((end for end in end_times if end <= self.now), default=self.now))
+        existing_names = storage.list_directory(directory)
         stems = build_exclusion_file_names([ExclusionList(column=current.column) for current in lists])
         proxies = list(map(str, self.options.hierarchy_options.proxy_networks))
         sections = []
@@ -59,22 +77,10 @@ class ListTracker:
                 f"{stem}.csv": _format_list_csv(current),
             }
             for name, text in files.items():
-                storage.write_text(storage.join_path(self.history_directory, name), text)
+                storage.write_text(storage.join_path(directory, name), text)
             warnings = [*count_held_back(current.held_back), *build_format_warnings(current.values, formats)]
             sections.append(build_current_list_section(current, stem, warnings))
         return sections
-
-    def _load_unexpired_periods(self, entries: Sequence[IndexEntry], time: datetime) -> list[tuple[Period, datetime]]:
-        ttl = timedelta(hours=self.options.block_ttl_hours)
-        listings, cache = [], {}
-        for entry in (entry for entry in entries if entry.status == "spike"):
-            expires = parse_iso_time(entry.end) + ttl
-            key = entry.folder, entry.version
-            if expires > time and (period := self._period_cache.get(key) or self.history.load_spike(entry.folder)):
-                cache[key] = period
-                listings.append((period, expires))
-        self._period_cache = cache
-        return listings
 
 
 def _format_list_csv(current: CurrentList) -> str:
