@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from tsum_spark.report.formatting import sanitize_text
+from tsum_spark.report.formatting import sanitize_text, shorten_text
 from tsum_spark.report.view import View
 
 # PagerDuty truncates a summary at 1,024 characters, and the report's location has to fit too.
@@ -31,7 +31,11 @@ class Message:
 def render_message_body(view: View, report_location: str | None) -> str:
     """Return the view's headline, lead and tiles, one on each line, and then `report_location` verbatim."""
     tiles = "; ".join(f"{tile.label}: {tile.text}" for tile in view.tiles)
-    lines = [escape_markup(_truncate_line(sanitize_text(line))) for line in (view.headline, *view.lead, tiles) if line]
+    lines = [
+        escape_markup(shorten_text(sanitize_text(line), _MAX_LINE_CHARS))
+        for line in (view.headline, *view.lead, tiles)
+        if line
+    ]
     return "\n".join([*lines, f"Report: {report_location}"] if report_location else lines)
 
 
@@ -41,7 +45,3 @@ def escape_markup(text: str) -> str:
     Services share no escape syntax, and a generic webhook may forward the text to any of them.
     """
     return _MARKUP_REGEX.sub(lambda match: chr(ord(match[0]) + _FULLWIDTH_OFFSET), sanitize_text(text))
-
-
-def _truncate_line(line: str) -> str:
-    return line if len(line) <= _MAX_LINE_CHARS else f"{line[: _MAX_LINE_CHARS - 1]}…"

@@ -230,7 +230,7 @@ def test_weights_outcomes_and_a_replacement(rng):
         (2, 0, {}, "The baseline has no rows"),
         (2, 2, {"direction": "sideways"}, "'up', 'down' or 'both'"),
         (2, 2, {"baseline_weight": "cost"}, "weight column in the baseline called 'cost'"),
-        (2, 2, {"outcome": "os"}, "The outcome 'os' must hold counts.* 'Android'"),
+        (2, 2, {"outcome": "os"}, "The outcome 'os' must be a number.* 'Android'"),
         (2, 2, {"exclude": ["os", "site"]}, "no column in common"),
     ],
 )

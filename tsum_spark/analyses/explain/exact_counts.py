@@ -14,7 +14,6 @@ from tsum_spark.core.explain.statistics import PatternOverlaps, rank_by_excess
 from tsum_spark.core.search.axes import Conjunction, Term, ValueTerm
 from tsum_spark.dataset.aggregations.pattern_counts import MatchCombinations, PatternCounts, count_patterns
 from tsum_spark.dataset.metric import NAN_SQL, Metric
-from tsum_spark.dataset.outcome import make_invalid_outcome_error
 from tsum_spark.progress import log_step
 from tsum_spark.spark.concurrency import map_concurrently
 
@@ -184,8 +183,8 @@ def _count_side(
     counts = count_patterns(side.frame, lists, movers, amounts)
     totals = counts.lists[0].sums.sum(axis=0)
     weight.check_total(side.frame, totals[WEIGHT_INDEX])
-    if (outcome := metric.outcome) and outcome.attribute and np.isnan(split_strata(totals, metric)[1]).any():
-        raise make_invalid_outcome_error(side.frame, outcome.attribute, outcome.sql)
+    if metric.outcome:
+        metric.outcome.check_total(side.frame, np.sum(split_strata(totals, metric)[1]))
     return counts, trait_indexes
 
 

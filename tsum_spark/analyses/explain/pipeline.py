@@ -17,6 +17,7 @@ from tsum_spark.analyses.explain.sides import prepare_sides
 from tsum_spark.analyses.explain.totals import screen_totals
 from tsum_spark.core.explain.totals import add_large_moves, has_only_large_drops
 from tsum_spark.dataset.caching import cache_if_text
+from tsum_spark.dataset.named_parameters import check_named_parameters
 from tsum_spark.options import document_options, parse_options
 from tsum_spark.results.explanation import Explanation
 from tsum_spark.spark.session import TableLike
@@ -41,6 +42,7 @@ def explain(window: TableLike, baseline: TableLike | None = None, **options: Any
             for table in (window, baseline)
             if table is not None
         ]
+        check_named_parameters(parsed_options, *frames)
         return run_explain(frames[0], next(iter(frames[1:]), None), parsed_options)[0]
 
 

@@ -51,7 +51,9 @@ class PooledSample:
         Each side's negative amounts move to the other side, scaled to its size. That keeps every group's excess.
         """
         weights, samples = self.weights, [stratum.sample for stratum in self.strata]
-        negative_shares = np.concatenate([it.amounts.get(NEGATIVE_WEIGHT, 0) / it.weights for it in samples])
+        negative_shares = np.concatenate(
+            [sample.amounts.get(NEGATIVE_WEIGHT, 0) / sample.weights for sample in samples]
+        )
         if not negative_shares.any():
             return weights
         growth = (weights.window @ weights.expansion_factors) / (weights.baseline @ weights.expansion_factors)

@@ -93,7 +93,8 @@ class SearchRound(SampledSides):
             return clock.alignment.exposure
         # In a daily report, times are only labels of periods, so each side's distinct times are counted.
         for index in self._time_indexes:
-            window_count, baseline_count = (len(it.sample.values[index].drop_null()) for it in self.pool.strata[:2])
+            times_by_side = (stratum.sample.values[index].drop_null() for stratum in self.pool.strata[:2])
+            window_count, baseline_count = map(len, times_by_side)
             if window_count and baseline_count:
                 return baseline_count / window_count
         return None

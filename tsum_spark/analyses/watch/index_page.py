@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
+from heapq import nlargest
 from itertools import groupby
 
 from tsum_spark.analyses.watch.view import NOTABLE_STATUSES
-from tsum_spark.report.formatting import format_condition, format_count_with_noun, format_estimate
+from tsum_spark.report.formatting import format_condition, format_cost, format_count_with_noun, format_estimate
 from tsum_spark.report.html import render_page
 from tsum_spark.report.view import Figure, Note, Section, View
 from tsum_spark.results.index import Incident, IndexEntry, TrackedCause
@@ -41,12 +42,12 @@ def render_index_page(
         notes=[*map(Note, warnings), Note("index.json lists every period, incident and cause.")],
     )
     days = [(day, list(map(_build_cell, group))) for day, group in groupby(entries, lambda entry: entry.start[:10])]
-    open_first = sorted(incidents, key=lambda incident: (incident.is_open, incident.start), reverse=True)
+    open_first = nlargest(_MAX_LISTED, incidents, key=lambda incident: (incident.is_open, incident.start))
     return render_page(
         view,
         "index.html",
         days=days[-_MAX_CALENDAR_DAYS:],
-        incidents=[(it, _list_labels(it), _format_incident_size(it)) for it in open_first[:_MAX_LISTED]],
+        incidents=[(incident, _list_labels(incident), _format_incident_size(incident)) for incident in open_first],
         causes=[
             (cause, list(map(format_condition, cause.conditions)), _format_size(cause.excess, cause.periods))
             for cause in causes[:_MAX_LISTED]
@@ -65,7 +66,7 @@ def _format_size(excess: float, period_count: int) -> str:
 
 
 def _format_incident_size(incident: Incident) -> str:
-    cost = "" if incident.cost is None else f", cost {incident.cost:,.2f}"
+    cost = "" if incident.cost is None else f", cost {format_cost(incident.cost)}"
     return _format_size(incident.size, len(incident.directories)) + cost
 
 

@@ -115,8 +115,11 @@ class AlarmRule:
 
         def is_alarm(cause: Cause) -> bool:
             conditions = drop_time_conditions(cause, result)
-            continued = (it for it in self.open_incidents if it.size * cause.excess > 0)
-            lengths = (len(it.directories) for it in continued if is_same_cause(it.conditions, conditions))
+            lengths = (
+                len(incident.directories)
+                for incident in self.open_incidents
+                if incident.size * cause.excess > 0 and is_same_cause(incident.conditions, conditions)
+            )
             period_count = min(lengths, default=0)
             if period_count and is_rise_in_volume and cause.lift >= _CONTINUATION_LIFT:
                 return True

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
-from tsum_spark.analyses.watch.response.behavior import extract_behavior, has_behavior
-from tsum_spark.analyses.watch.response.current_list import CurrentList
+from tsum_spark.analyses.watch.cause_matching import is_same_cause
+from tsum_spark.analyses.watch.response.current_list import CurrentList, extract_behavior
 from tsum_spark.dataset.aggregations.exclusions import SourceTable, profile_targets, sum_by_source
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.hierarchy.networks import Target, TargetSet
@@ -71,11 +71,15 @@ def _merge_causes(current: CurrentList, entry_effects: Sequence[EntryEffect]) ->
 
 def _find_recurrences(blocked: CauseEffect, period: Period, column: str) -> list[WatchedCause]:
     """Return the period's rises that are the blocked cause or have its behavior, with or without an alarm."""
+
+    def has_behavior(cause: WatchedCause) -> bool:
+        """Most conditions are enough, since some, such as a country, change with the addresses."""
+        observed = extract_behavior(cause, period, column)
+        shared = [known for known in blocked.behavior if any(is_same_cause([known], [other]) for other in observed)]
+        return len(shared) > len(blocked.behavior) / 2
+
     return [
-        cause
-        for cause in period.patterns
-        if cause.excess > 0
-        and (cause.key == blocked.key or has_behavior(extract_behavior(cause, period, column), blocked.behavior))
+        cause for cause in period.patterns if cause.excess > 0 and (cause.key == blocked.key or has_behavior(cause))
     ]
 
 

@@ -80,12 +80,11 @@ def write_ledger(path: str, ledger: Ledger) -> None:
 
 def _plan_incident_updates(incident: Incident, receipt: Receipt | None) -> Iterator[Update]:
     incident_id = receipt.id if receipt else incident.id
-    is_announced_open = receipt is not None and receipt.end is None
-    if receipt is None or (incident.is_open and not is_announced_open):
-        yield Update(Receipt(incident_id, incident.conditions, incident.start, None, incident.kind), incident)
-        is_announced_open = True
-    if is_announced_open and not incident.is_open:
-        yield Update(Receipt(incident_id, incident.conditions, incident.start, incident.end, incident.kind), incident)
+    opening = Receipt(incident_id, incident.conditions, incident.start, None, incident.kind)
+    if receipt is None or (incident.is_open and receipt.end is not None):
+        yield Update(opening, incident)
+    if not incident.is_open and (receipt is None or receipt.end is None):
+        yield Update(replace(opening, end=incident.end), incident)
 
 
 def _find_receipt(incident: Incident, receipts: Sequence[Receipt]) -> Receipt | None:

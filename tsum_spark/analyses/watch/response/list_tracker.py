@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from tsum_spark.actions.exclusions.gate import count_held_back
-from tsum_spark.actions.exclusions.protection import Protection
 from tsum_spark.analyses.watch.history import WatchHistory
 from tsum_spark.analyses.watch.log_reader import build_time_ranges_sql
 from tsum_spark.analyses.watch.options import WatchOptions
 from tsum_spark.analyses.watch.response.block_effect import measure_block_effect
-from tsum_spark.analyses.watch.response.current_list import CurrentList, ListPolicy, build_current_list
+from tsum_spark.analyses.watch.response.current_list import CurrentList, build_current_list
 from tsum_spark.analyses.watch.response.view import build_current_list_section
-from tsum_spark.analyses.watch.suppression import compute_level, list_suppressions
+from tsum_spark.analyses.watch.suppression import list_suppressions
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.readers import storage
 from tsum_spark.report.block_formats import build_format_warnings, build_list_files, list_written_formats
@@ -21,7 +20,7 @@ from tsum_spark.report.spreadsheet import format_csv
 from tsum_spark.report.view import Section
 from tsum_spark.results.exclusions import ExclusionList
 from tsum_spark.results.index import IndexEntry
-from tsum_spark.results.period import Period, WatchedCause
+from tsum_spark.results.period import Period
 from tsum_spark.times import parse_iso_time
 
 
@@ -47,17 +46,10 @@ class ListTracker:
         options, ttl = self.options, timedelta(hours=self.options.block_ttl_hours)
         accepted = [record for entry in entries for record in entry.accepted]
         suppressions = list_suppressions(options.acknowledge, accepted, entries, time, options.timezone)
-
-        def is_exempt(cause: WatchedCause, period: Period) -> bool:
-            names, level = (cause.id, cause.key, cause.incident), compute_level(cause.excess, period.rows)
-            return any(known.covers(names, cause.conditions, period.start, level) for known in suppressions)
-
-        policy = ListPolicy(options, Protection(options, options.hierarchy_options.proxy_networks), is_exempt)
-        expiries = {entry.folder: parse_iso_time(entry.end) + ttl for entry in entries if entry.status == "spike"}
-        unexpired = (self.history.load_spike(name) for name, expires in expiries.items() if expires > time)
-        listings = [(period, parse_iso_time(period.end) + ttl) for period in unexpired if period]
+        spikes = (entry for entry in entries if entry.status == "spike" and parse_iso_time(entry.end) + ttl > time)
+        listings = [period for entry in spikes if (period := self.history.load_spike(entry.folder))]
         columns = {column.casefold(): column for column in options.block}.values()
-        return [build_current_list(column, listings, policy) for column in columns]
+        return [build_current_list(column, listings, options, suppressions) for column in columns]
 
     def write_lists(self, entries: Sequence[IndexEntry]) -> list[Section]:
         """Write the lists as of the last finished period of `entries`, and return their sections of the index page."""
