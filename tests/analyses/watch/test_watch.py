@@ -79,7 +79,7 @@ def test_an_acknowledged_cause_is_listed_without_an_alarm_until_it_expires(watch
     config.write_text('[[acknowledge]]\nvalues = { ip = "203.0.113.0/24" }\nreason = "load test"\nuntil = 2026-03-03')
     options = "--config", config, "--fail-on-spike", "--no-report"
     assert run_job(watched, "--at", "2026-03-03T14:00", *options) == 0
-    assert "acknowledged: load test" in " ".join(capsys.readouterr().out.split())
+    assert "Acknowledged: load test" in " ".join(capsys.readouterr().out.split())
     assert run_job(watched, "--at", "2026-03-04T14:00", *options) == 3
 
 

@@ -68,9 +68,10 @@ def _build_cause_sections(period: Period) -> list[Section]:
     cards: dict[bool, list[PatternCard]] = {True: [], False: []}
     for index, cause in enumerate(period.patterns):
         badges = [Badge("info", "new" if cause.state == "new" else f"recurring since {cause.since}")]
-        if cause.acknowledged:
-            badges.append(Badge("quiet", f"acknowledged: {cause.acknowledged}"))
         card = build_cause_card(period, index)
+        if cause.acknowledged:
+            badges.append(Badge("quiet", "acknowledged"))
+            card = replace(card, remarks=[f"Acknowledged: {cause.acknowledged}", *card.remarks])
         figures = [*card.figures, *([Figure("Incident", cause.incident)] if cause.incident else [])]
         card = replace(card, figures=figures, minor_figures=[*card.minor_figures, Figure("Key", cause.key)])
         cards[cause.alarm].append(replace(card, badges=badges, is_emphasized=cause.alarm))

@@ -1,5 +1,6 @@
 """The history's current exclusion list of a column, derived from the lists of its recent periods."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -8,7 +9,7 @@ from tsum_spark.actions.exclusions.gate import Candidate, apply_gate
 from tsum_spark.actions.exclusions.protection import Protection
 from tsum_spark.analyses.watch.cause_tracking import drop_time_conditions
 from tsum_spark.analyses.watch.options import WatchOptions
-from tsum_spark.analyses.watch.suppression import Suppression, compute_level
+from tsum_spark.analyses.watch.suppression import Suppression
 from tsum_spark.hierarchy.networks import Target, TargetSet
 from tsum_spark.report.block_formats import parse_cidrs
 from tsum_spark.results.blocks import CauseEffect, EntryEffect
@@ -72,8 +73,9 @@ def _iterate_entries(
     """An entry or cause that was already listed keeps its first figures, which the period's block effects hold."""
 
     def is_exempt(cause: WatchedCause) -> bool:
-        names, level = (cause.id, cause.key, cause.incident), compute_level(cause.excess, period.rows)
-        return any(known.covers(names, cause.conditions, period.start, level) for known in suppressions)
+        # A cause that raised an alarm after its acceptance has outgrown the accepted level.
+        names = cause.id, cause.key, cause.incident
+        return any(known.covers(names, cause.conditions, period.start, level=math.inf) for known in suppressions)
 
     effects = [effect for effect in period.block_effects if effect.column.casefold() == column.casefold()]
     entry_effects = {entry.value: entry for effect in effects for entry in effect.entries}
