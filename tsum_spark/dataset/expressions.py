@@ -1,7 +1,5 @@
 """An option that names a column, or gives a Spark SQL expression over the columns."""
 
-from typing import NamedTuple
-
 import regex as re  # Python 3.10's `re` has no possessive quantifiers.
 from pyspark.errors import AnalysisException, ParseException
 from pyspark.sql import DataFrame
@@ -19,17 +17,14 @@ _NAME_REGEX = re.compile(_NAME)
 _REFERENCE_REGEX = re.compile(rf"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?<!\w)({_NAME}(?:\.{_NAME})*+)(?!\s*\()""")
 
 
-class ResolvedExpression(NamedTuple):
-    column: ColumnRef
-    source_columns: tuple[str, ...]
-
-
-def resolve_expression(frame: DataFrame, columns: ColumnSet, text: str, option: str, role: str) -> ResolvedExpression:
-    """Resolve the value `text` of `option`. A column's name wins, so that one such as `a-b` needs no quotes."""
+def resolve_expression(
+    frame: DataFrame, columns: ColumnSet, text: str, option: str, role: str
+) -> tuple[ColumnRef, tuple[str, ...]]:
+    """Resolve `text` of `option`, with the columns it reads. A column's name wins, so `a-b` needs no quotes."""
     names = [column.name for column in columns.usable]
     if text.strip().casefold() in map(str.casefold, names) or re.fullmatch(r"\s*[^\W\d][\w.]*\s*", text):
         column = columns.find(text, role)
-        return ResolvedExpression(column, (column.name,))
+        return column, (column.name,)
     sql = f"({text})"
     try:
         # A filter admits no aggregate, window function or generator, so it shows that each row has one value.
@@ -41,7 +36,7 @@ def resolve_expression(frame: DataFrame, columns: ColumnSet, text: str, option: 
         ) from None
     if not isinstance(data_type, T.NumericType | T.BooleanType | T.StringType):
         raise InputError(f"{format_option(option, text)} must give numbers or flags, not {data_type.simpleString()}.")
-    return ResolvedExpression(ColumnRef(text, sql, data_type), find_referenced_columns(text, names))
+    return ColumnRef(text, sql, data_type), find_referenced_columns(text, names)
 
 
 def find_referenced_columns(sql: str, names: list[str]) -> tuple[str, ...]:

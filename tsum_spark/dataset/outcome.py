@@ -1,11 +1,8 @@
 """Reading each row's events, such as its conversions, from a number, a flag, or the time of the event."""
 
-from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
-from tsum_spark.dataset.aggregations.invalid_rows import count_invalid_rows
 from tsum_spark.dataset.metric import NAN_SQL, build_null_test
-from tsum_spark.errors import InputError
 from tsum_spark.inference.column_types import DecimalMark, InferredTime, InferredType
 from tsum_spark.inference.number_formats import build_number_sql
 from tsum_spark.spark.column_ref import ColumnRef
@@ -35,10 +32,3 @@ def _build_time_flag(column: ColumnRef) -> str:
     if isinstance(column.type, T.StringType):
         return f"IF({column.sql} RLIKE '[0-9]', double(coalesce(try_cast({column.sql} AS DOUBLE), 1) > 0), NULL)"
     return "1D"
-
-
-def make_invalid_outcome_error(frame: DataFrame, column: ColumnRef, conversions: str) -> InputError:
-    _, example = count_invalid_rows(frame, column, conversions)
-    return InputError(
-        f"The outcome {column.name!r} must hold counts, true and false, or times, but has values such as {example!r}."
-    )

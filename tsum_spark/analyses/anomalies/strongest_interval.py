@@ -1,6 +1,5 @@
 """The interval of a log's strongest anomaly, which is the default window of `explain`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tsum_spark.analyses.anomalies.axes import list_sample_expressions
@@ -20,13 +19,10 @@ class AnomalyInterval:
 
 def find_strongest_interval(dataset: Dataset, sample_rows: int | None, seed: int) -> AnomalyInterval | None:
     """Return the interval of the strongest anomaly that has one."""
-    [sampled] = sample_datasets([dataset], _build_expressions, DEFAULT_SAMPLING.override(sample_rows, seed))
+    sampling = DEFAULT_SAMPLING.override(sample_rows, seed)
+    [sampled] = sample_datasets([dataset], lambda datasets: list(map(list_sample_expressions, datasets)), sampling)
     search = search_anomalies(sampled.dataset, sampled.sample, _MAX_ANOMALIES, is_exhaustive=False)
     for anomaly in search.anomalies:
         if term := search.find_interval_term(anomaly):
             return AnomalyInterval(search.space.decode_term(term), search.decode_conditions(anomaly))
     return None
-
-
-def _build_expressions(datasets: Sequence[Dataset]) -> list[list[str]]:
-    return [list_sample_expressions(dataset) for dataset in datasets]
