@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from tests.analyses.watch.response.conftest import webhook  # noqa: F401
-from tsum_spark import backfill, load, read_table, watch
+from tsum_spark import InputError, backfill, load, read_table, watch
+from tsum_spark.actions.selection import build_selection_sql
 
 STORED = Path(__file__).parent / "release_0_2_0"
 CLICKS = STORED / "clicks.csv.gz"
@@ -60,3 +61,8 @@ def test_history_continues_its_incident_list_and_deliveries(spark, tmp_path, web
     assert (incident["id"], incident["start"], incident["end"]) == (INCIDENT_ID, "2026-03-04 00:00", "2026-03-06 00:00")
     assert [payload["title"] for payload in webhook.payloads] == [f"tsum-spark: incident {INCIDENT_ID} closed"]
     assert (history / "exclude-ip.txt").read_text() == ""
+
+
+def test_period_without_its_filter_selects_no_rows_of_other_periods(spark):
+    with pytest.raises(InputError, match="stored without its filter"):
+        build_selection_sql([f"{STORED}/history/2026-03-04T0000_1d#1"], read_table(spark, CLICKS))

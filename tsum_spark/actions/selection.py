@@ -13,6 +13,7 @@ from tsum_spark.report.formatting import format_pattern
 from tsum_spark.results.explanation import Explanation
 from tsum_spark.results.findings import find_pattern
 from tsum_spark.results.pattern import Pattern, PatternResult
+from tsum_spark.results.period import Period
 from tsum_spark.results.summary import Summary
 from tsum_spark.spark.loaded_sql import check_loaded_sql
 from tsum_spark.spark.sql_validation import check_expression
@@ -49,6 +50,11 @@ def _build_filters(reference: str, frame: DataFrame, side: Side) -> list[str]:
     check_loaded_sql(result)
     patterns = [pattern] if pattern else result.anomalies if isinstance(result, Summary) else result.patterns
     window = result.window_filter if isinstance(result, Explanation) else None
+    if isinstance(result, Period) and patterns and not window:
+        raise InputError(
+            f"{reference} is a period that was stored without its filter, so its causes would select rows of every "
+            "period. Run `watch` on that period again."
+        )
     for sql in filter(None, (result.input_filter, window)):
         check_expression(sql, f"The filter that {reference} was made with")
     filters = []

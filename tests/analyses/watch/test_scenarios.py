@@ -91,11 +91,15 @@ def test_a_one_day_log_is_compared_with_its_own_hours(spark):
 
 
 def test_an_attack_at_an_hour_that_is_always_empty_is_named(spark):
-    period = watch_day(
-        pd.concat([*(generate_hour(day, hour=9) for day in (8, 9, 10)), generate_hour(10, 600, publishers=["bot"])]), 10
-    )
+    usual = pd.concat([generate_hour(day, hour=9) for day in (8, 9, 10)], ignore_index=True)
+    usual["ip"] = [f"{20 + index % 60}.{index % 251}.7.9" for index in usual.index]
+    log = pd.concat([usual, generate_hour(10, 600, publishers=["bot"]).assign(ip="203.0.113.9")])
+
+    period = watch_day(log, 10, columns=["ip", "publisher", "os"])
+
     assert (period.status, period.normal.rows) == ("spike", 0)
-    assert "publisher = bot" in period.finding
+    assert "ip = 203.0.113.9" in period.finding
+    assert "none of the usual values of publisher" in watch_day(log, 10).finding
 
 
 def test_a_period_that_cannot_be_searched_stops_no_run(spark, monkeypatch):

@@ -12,6 +12,7 @@ from tsum_spark.core.encoding import NEGATIVE_WEIGHT, EncodedSample
 from tsum_spark.core.ratio.amounts import RatioSums
 from tsum_spark.core.ratio.decomposition import RatioChange, compute_deviation
 from tsum_spark.core.search.axes import ValueTerm
+from tsum_spark.core.values import convert_scalar
 from tsum_spark.masking import has_secret
 from tsum_spark.results.base import round_count
 from tsum_spark.results.explanation import Mover, round_significant
@@ -46,7 +47,7 @@ def estimate_movers(search_round: SearchRound) -> list[MoverSums]:
         deviations = compute_deviation(RatioChange(*(RatioSums(*side) for side in sums)), total, is_ratio)
         sizes = np.round(np.abs(deviations) / (total.max_rate or 1), _DEVIATION_DIGITS)
         for rank, code in enumerate(np.argsort(-sizes, kind="stable")[:_MAX_MOVERS_PER_COLUMN].tolist()):
-            if sizes[code] and not has_secret(str(decoder.values[code - 1])):
+            if sizes[code] and not has_secret(str(convert_scalar(decoder.values[code - 1]))):
                 window, baseline = (np.append(side[:, code], np.nan) for side in sums)
                 ranked.append(((rank, -sizes[code]), MoverSums(ValueTerm(index, (code,)), window, baseline)))
     return [mover for _, mover in sorted(ranked, key=lambda pair: pair[0])[:_MAX_MOVERS]]

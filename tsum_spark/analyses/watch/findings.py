@@ -40,9 +40,12 @@ class FindingFormatter:
         listed = " and ".join(f"{count} {kind}" for count, kind in counts if count)
         return f"Quiet: {self._format_metric()}." + (f" Changes listed: {listed}." if listed else "")
 
-    def format_total_change(self, sign: int) -> str:
+    def format_total_change(self, sign: int, disjoint_columns: Sequence[str]) -> str:
+        """`disjoint_columns` were not searched, as the period and its baseline have no value of them in common."""
         label, verb = ("Spike", "rose") if sign > 0 else ("Drop", "fell")
         change = f"no one segment {verb}, but all did" if self.numerator else f"volume {verb}, with no one cause"
+        if disjoint_columns:
+            change = f"the total {verb}, and the rows have none of the usual values of {', '.join(disjoint_columns)}"
         return f"{label}: {change}: {self._format_metric()}."
 
     def format_alarms(self, alarms: Sequence[Cause]) -> str:

@@ -150,7 +150,8 @@ class AlarmRule:
             return None
         if alarms := [cause for cause in changes if cause.material]:
             return PeriodAssessment("spike", f"{self.formatter.format_alarms(alarms)} {trigger}", alarms)
-        return PeriodAssessment("spike", f"{self.formatter.format_total_change(sign)} {trigger}")
+        disjoint = [column.column for column in result.left_out if column.separates_sides]
+        return PeriodAssessment("spike", f"{self.formatter.format_total_change(sign, disjoint)} {trigger}")
 
     def _find_volume_trigger(self, sign: int, ignored_excess: float, qualifier: str) -> str | None:
         """Return the sentence that states how the total or its peak, less `ignored_excess`, passes its threshold."""
