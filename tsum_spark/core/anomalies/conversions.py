@@ -19,9 +19,9 @@ from tsum_spark.core.anomalies.traffic import Traffic
 from tsum_spark.core.arrays import FloatArray, IntArray
 from tsum_spark.core.search.axes import Conjunction, add_terms
 from tsum_spark.core.search.contrast import Contrast, ReferenceRate
+from tsum_spark.core.search.significance import Z_95
 
 _MAX_CELLS, _MAX_PAIRED_CELLS, _SEEDS_PER_GRID = 2000, 50, 3  # budgets of work
-_Z_95 = 1.96
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +109,7 @@ def has_usual_conversions(whole: Traffic, ordinary: Traffic, outcome: Outcome, c
     rows, usual_rows = whole.select(candidate.terms), ordinary.select(ordinary.drop_interval(candidate.terms))
     usual_rate = (events[usual_rows].sum() + 1) / (ordinary.weights[usual_rows].sum() + 1 / rate)
     observed = events[rows].sum()
-    excess, error = observed - usual_rate * candidate.expected, _Z_95 * np.sqrt(observed)
+    excess, error = observed - usual_rate * candidate.expected, Z_95 * np.sqrt(observed)
     predicted = rate * (whole.weights[rows].sum() - candidate.expected)
     return bool(predicted / DEFAULT_RATIO <= excess - error and excess + error <= predicted * DEFAULT_RATIO)
 

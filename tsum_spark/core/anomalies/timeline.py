@@ -12,7 +12,7 @@ from tsum_spark.core.search.time_bins import OUTLIER_ROW_SHARE, SECONDS_PER_DAY,
 
 # Budgets of work. Bins are minutes in a log of up to two weeks, and finer only in a log of a few hours.
 _MAX_SUBMINUTE_BINS, _MAX_BINS = 1500, 20_160
-_COARSE_BIN_COUNT, _ROUGH_EDGE_COUNT = 256, 32
+_COARSE_BIN_COUNT, _ROUGH_EDGE_COUNT = 256, 32  # budgets of work
 _MIN_BINS = 4  # fewer leave no time to compare an interval with
 _MAX_GAP_SHARE = 0.02  # a longer gap is missing data or a stray timestamp, and not a quiet period
 MAX_ACTIVE_SHARE = 0.25  # of the duration; a longer rise may be working hours, or the daily or weekly cycle

@@ -14,9 +14,9 @@ from tsum_spark.core.search.contrast import ReferenceRate
 
 # Budgets of work, within which the beam finds every cause that the benchmarks plant. Those have up to four terms.
 _MAX_SEED_TERMS = 4
-_BEAM_WIDTH = 48
-_MIN_BEAM_ROW_BUDGET = 100_000
-_MAX_SEEDS_PER_TABLE = 4
+_BEAM_WIDTH = 48  # a budget of work
+_MIN_BEAM_ROW_BUDGET = 100_000  # a budget of work
+_MAX_SEEDS_PER_TABLE = 4  # a budget of work
 _MIN_GAIN_BITS = 4.0  # the shortest description; a group that gains less cannot pay for it
 # For each number of columns: the values kept of each, and the most tables to count.
 _CROSSTAB_LIMITS = {2: (127, 66), 3: (31, 56), 4: (15, 15)}

@@ -21,7 +21,7 @@ from tsum_spark.errors import InputError
 ReachableLevels: TypeAlias = Sequence[Sequence[int]]
 
 TUPLES_PART_ID = -1
-_TUPLES_PER_BATCH = 100_000
+_TUPLES_PER_BATCH = 100_000  # bounds memory
 
 
 @dataclass(frozen=True)

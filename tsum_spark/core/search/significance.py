@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from tsum_spark.core.arrays import FloatArray
 
-_PEER_COUNT = 40
-_MIN_PEER_COUNT = 8
-_TINY = 1e-12
-_Z_95 = 1.959964
+_PEER_COUNT = 40  # a judgement: ten sizes for each quartile
+_MIN_PEER_COUNT = 8  # two sizes for each quartile
+_TINY = 1e-12  # keeps logarithms finite
+Z_95 = 1.959964
 # How much of a difference is put down to drift: finely spaced at both ends, where the best choice tends to lie.
 _DRIFT_FRACTIONS = np.append(0, 1 / (1 + np.exp(-np.linspace(-9, 12, 85))))[:, None]
 _CONTINGENCY_SIGNS = np.array([1, -1, -1, 1])
@@ -93,7 +93,7 @@ def compute_rate_ratio_interval(observed: float, others: float, exposure: float)
     Given the sum of both counts the first is binomial, and this is Wilson's interval for its odds.
     """
     total = observed + others
-    middle = observed + _Z_95**2 / 2
-    spread = _Z_95 * math.sqrt(observed * others / total + _Z_95**2 / 4)
-    low, high = (max(bound, 0) / (total + _Z_95**2 - bound) / exposure for bound in (middle - spread, middle + spread))
+    middle = observed + Z_95**2 / 2
+    spread = Z_95 * math.sqrt(observed * others / total + Z_95**2 / 4)
+    low, high = (max(bound, 0) / (total + Z_95**2 - bound) / exposure for bound in (middle - spread, middle + spread))
     return low, high

@@ -12,7 +12,7 @@ from tsum_spark.core.search.tokens import TokenAxis
 
 _PREFIX_LENGTH_BITS = 3.0  # one of about eight prefix lengths that are in common use
 _MAJORITY_PENALTY_BITS = 2.0  # any positive value: a value and its complement otherwise cost the same
-_MASK_CACHE_SIZE = 64
+_MASK_CACHE_SIZE = 64  # bounds memory; a mask has a byte for each row
 
 
 class AxisTable:

@@ -8,12 +8,12 @@ from tsum_spark.core.summarize.table import TermTable, extend_pattern
 
 _MAX_FULL_WIDTH_DEPTH = 8  # below this depth the beam has width 1
 _MAX_STALLED_ITERATIONS = 3  # consecutive levels without a better gain
-_PATTERNS_PER_BRANCH = 4
+_PATTERNS_PER_BRANCH = 4  # a budget of work
 _LEAK_DECAY_EXPONENT = 4
 
-_MAX_CANDIDATE_TERMS = 4096
+_MAX_CANDIDATE_TERMS = 4096  # the most frequent terms; a budget of work
 _NODE_SAMPLE_CELLS = 24_000  # the next terms are ranked on a subsample of about this size
-_MIN_NODE_SAMPLE_ROWS = 400
+_MIN_NODE_SAMPLE_ROWS = 400  # estimates a term's share to within 5 points
 _VISIT_COST_CELLS = 8_000  # the fixed cost of expanding a node, in cells read
 
 

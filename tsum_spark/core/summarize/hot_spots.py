@@ -5,7 +5,7 @@ import numpy as np
 from tsum_spark.core.summarize.table import MIN_TRAIT_SHARE, TermTable
 
 _MAX_HOT_SPOTS = 2
-_MIN_ROW_SHARE = 0.1
+_MIN_ROW_SHARE = 0.1  # a judgement of what a reader would call concentrated
 _MIN_RATIO_TO_MEDIAN = 2.5  # to the median of the level's other groups
 _MIN_RATIO_TO_MEAN = 2  # times an even share, which a day's ordinary rhythm does not reach
 _MIN_ROWS = 30

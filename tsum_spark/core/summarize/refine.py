@@ -10,10 +10,10 @@ from tsum_spark.core.summarize.costs import TermIds
 from tsum_spark.core.summarize.swap_search import SwapSearch
 from tsum_spark.core.summarize.table import TermTable
 
-MAX_REFINED_PATTERNS = 200
+MAX_REFINED_PATTERNS = 200  # a budget of work
 
 _LEAK_RATES = (0.3, 1.0, 0.1)  # one for each round, to diversify the candidates
-_NARROW_BEAM_WIDTH, _WIDE_BEAM_WIDTH = 4, 20
+_NARROW_BEAM_WIDTH, _WIDE_BEAM_WIDTH = 4, 20  # budgets of work
 # The budgets count operations, not time, so that results are the same on every machine.
 _MAX_CELLS_PER_ROUND = 8_000_000
 _MAX_MATCHES_PER_ROUND = 8_000_000

@@ -13,8 +13,8 @@ MIN_SPIKE_ENERGY_SHARE = 0.8  # of the sum of squared shares
 
 # The search is exponential, so it has a budget in cells read. Each visit also has a fixed cost.
 _MAX_CELLS_READ = 30_000_000
-_VISIT_COST_CELLS = 15_000
-_TOLERANCE = 1e-9
+_VISIT_COST_CELLS = 15_000  # the fixed cost of a visit, in cells read
+_TOLERANCE = 1e-9  # for rounding in sums of weights
 
 
 def run_spike_hunting(table: TermTable) -> list[TermIds]:

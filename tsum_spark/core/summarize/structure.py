@@ -7,9 +7,9 @@ import numpy as np
 from tsum_spark.core.search.significance import compute_g_bits
 from tsum_spark.core.summarize.table import MIN_TRAIT_SHARE, TermTable
 
-_MIN_LIFT = 1.25
-_MAX_PAIRED_TERMS = 128
-_ROWS_PER_BATCH = 1 << 14
+_MIN_LIFT = 1.25  # a judgement: a smaller lift is significant in any large table, and of no interest
+_MAX_PAIRED_TERMS = 128  # a budget of work, which is quadratic in it
+_ROWS_PER_BATCH = 1 << 14  # bounds memory
 _PAIR_MARGIN_BITS = 10  # a false positive rate below 1 in 1,000 tables
 
 

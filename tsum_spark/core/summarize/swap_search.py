@@ -13,7 +13,7 @@ from tsum_spark.core.summarize.costs import CostModel, TermIds
 _MOVE_COST_MATCHES = 8_000  # the fixed cost of a move, in matches read
 _PERTURBATION_SIZE = 3
 _MAX_STALLED_ITERATIONS = 30  # consecutive perturbations without a gain
-_TOLERANCE_BITS = 1e-6
+_TOLERANCE_BITS = 1e-6  # for rounding in sums of savings
 
 
 class SwapSearch:

@@ -15,7 +15,7 @@ MIN_TRAIT_SHARE = 0.9
 _MAX_SEARCHED_TRAITS = 12
 # Below this ratio of cells to terms, sorting the cells is faster than a dense counter for every term.
 _MAX_SPARSE_DENSITY = 1 / 16
-_PREFILTER_ROWS = 64
+_PREFILTER_ROWS = 64  # affects only speed
 _DISCOUNTED_SAMPLE_ROWS = 3
 
 

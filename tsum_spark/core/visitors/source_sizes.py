@@ -9,7 +9,7 @@ import numpy as np
 from tsum_spark.core.arrays import FloatArray, IntArray
 from tsum_spark.core.search.significance import compute_g_bits
 
-_MAX_FALSE_DISCOVERY_RATE = 0.2
+_MAX_FALSE_DISCOVERY_RATE = 0.2  # a judgement: a group is five times its expected number of sources
 _CUT_TOLERANCE = 1.33  # a group reaches this ratio below its cut, which in simulations splits off the smallest bots
 _MAX_NEIGHBOR_RATIO = 1.5  # between the sizes of sources that are evidence against each other
 # A Pareto tail is fitted to the largest tenth of the reference sizes, within these counts. The body has other modes:
