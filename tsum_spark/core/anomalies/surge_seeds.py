@@ -29,9 +29,10 @@ class SurgeSeed(Seed):
     def compute_evidence(self, traffic: Traffic) -> float:
         assert traffic.timelines
         timeline, rows = traffic.timelines.visits, traffic.select([self.term])
-        bits = timeline.compute_evidence(timeline.count(rows), self.interval, 1.0)
-        bits /= traffic.estimate_dispersion(traffic.select([self.interval], rows))
-        return bits if bits >= traffic.threshold else 0.0
+        counts, dispersion = timeline.count(rows), traffic.estimate_dispersion(traffic.select([self.interval], rows))
+        bits, sharp_bits = (timeline.compute_evidence(counts, self.interval, ratio) for ratio in (1.0, FIT_RATIO))
+        # The daily rhythm gives every common value a long, mild rise, whose fit would take a small surge's rows.
+        return traffic.threshold + sharp_bits / dispersion if bits / dispersion >= traffic.threshold else 0.0
 
     def fit(self, traffic: Traffic) -> Conjunction:
         """Fit the interval to the terms and the terms to the interval, in turn."""
