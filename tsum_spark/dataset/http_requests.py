@@ -16,6 +16,7 @@ _ASSET_REGEX = (
     r"(?i)\.(css|m?js|png|jpe?g|gif|ico|svg|webp|avif|woff2?|[ot]tf|eot)$|/(static|assets|_next|thumb(nail)?s?)(/|$)"
 )
 _LOGIN_REGEX = r"/(xmlrpc|wp-login)\.php$"  # WordPress answers a wrong password with status 200
+_CRAWLER_FILE_REGEX = r"/(robots\.txt|(app-)?ads\.txt|sitemap[\w.-]*)$"  # crawlers ask for these, present or not
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,11 @@ class HttpColumns:
         """Return SQL for each kind of request, by its name in `SourceSums`. It is never true without the columns."""
         status, path = f"try_cast({self.status or 'NULL'} AS INT)", f"coalesce({self.path or 'NULL'}, '')"
         is_failed_login = f"({status} = 200 AND {path} RLIKE {to_regex_literal(_LOGIN_REGEX)})"
+        is_crawler_file = f"{path} RLIKE {to_regex_literal(_CRAWLER_FILE_REGEX)}"
         return {
             "assets": f"{path} RLIKE {to_regex_literal(_ASSET_REGEX)}",
             "served": f"({status} BETWEEN 200 AND 299 OR {status} = 304) AND NOT {is_failed_login}",
-            "rejected": f"{status} BETWEEN 400 AND 499 OR {is_failed_login}",
+            "rejected": f"({status} BETWEEN 400 AND 499 AND NOT {is_crawler_file}) OR {is_failed_login}",
             "errors": f"{status} BETWEEN 400 AND 599",
             "unavailable": f"{status} IN (404, 405, 408, 410, 499)",
             "server_errors": f"{status} BETWEEN 500 AND 599",

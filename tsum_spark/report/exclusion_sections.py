@@ -12,7 +12,7 @@ _MAX_TERMINAL_ROWS = {"Listed": 3, "Held back": 0}
 _EVIDENCE_TEXTS = {
     "size": "far more rows than ordinary sources",
     "network": "filled by hosts with more rows than ordinary ones",
-    "rejected": "mostly rejected requests",
+    "rejected": "mostly rejected requests or logins",
     "addresses": "mostly from addresses that misbehave",
     "conversions": "far too few conversions",
 }
@@ -59,4 +59,4 @@ def _build_row(entry: Exclusion, exclusions: ExclusionList) -> Row:
 def _format_earlier_span(hours: int | None) -> str:
     if hours is None:
         return "in the baseline"
-    return f"in {hours / 24:.3g} earlier days" if hours >= 48 else f"in {format_count_with_noun(hours, 'earlier hour')}"
+    return f"in {hours / 24:.3g} other days" if hours >= 48 else f"in {format_count_with_noun(hours, 'other hour')}"

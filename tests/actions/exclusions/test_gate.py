@@ -189,3 +189,12 @@ def test_a_never_block_file_may_have_comments(tmp_path):
 def test_a_mistyped_subnet_in_the_never_block_list_is_refused(value):
     with pytest.raises(InputError, match="no address or CIDR"):
         ReportOptions(never_block=["pub-1", value]).read_never_block()
+
+
+def test_a_page_that_goes_on_polling_from_a_new_address_is_held_back():
+    polling = {"agent": "Chrome", "path_rows": 80}
+    browser = build_candidate("198.51.100.1/32", sums={"assets": 20, "served": 100}, **polling)
+    moved = build_candidate("198.51.100.77/32", sums={"served": 100}, **polling)
+    script = build_candidate(sums={"served": 100}, **polling | {"agent": "curl"})
+    assert run_gate(browser, moved, script)[0] == [HOST]
+    assert run_gate(moved)[0] == ["198.51.100.77/32"]

@@ -5,12 +5,12 @@ A reason is a short label, by which entries are counted, and may go on after a c
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from tsum_spark.actions.exclusions.protection import Protection
 from tsum_spark.actions.options import ReportOptions
-from tsum_spark.dataset.aggregations.exclusions import TargetProfile
+from tsum_spark.dataset.aggregations.exclusions import SourceSums, TargetProfile
 from tsum_spark.hierarchy.networks import Target, TargetSet
 from tsum_spark.masking import has_secret, mask_secrets
 from tsum_spark.options import format_option
@@ -51,7 +51,7 @@ class Candidate:
 
 
 def apply_gate(
-    candidates: Iterable[Candidate], protection: Protection, settings: ReportOptions
+    candidates: Sequence[Candidate], protection: Protection, settings: ReportOptions
 ) -> tuple[list[Candidate], list[Exclusion]]:
     """Return the candidates to list, by rank, and the entries that are held back.
 
@@ -61,6 +61,8 @@ def apply_gate(
     listed: list[Candidate] = []
     held_back: list[Exclusion] = []
     decided, budget = TargetSet(), settings.block_ordinary_share
+    profiles = (candidate.behavior.profile for candidate in candidates if candidate.behavior)
+    browsers = [profile for profile in profiles if _loads_assets(profile.sums)]
 
     def hold_back(candidate: Candidate, reason: str) -> None:
         held_back.append(replace(candidate.entry, value=mask_secrets(candidate.entry.value), held_back=reason))
@@ -77,7 +79,7 @@ def apply_gate(
                 decided.add(target)
             elif lacks_evidence:
                 hold_back(candidate, "no evidence of abuse: a cause names it, but ordinary sources reach its size")
-            elif reason := _check_behavior(behavior, entry) if behavior else None:
+            elif reason := _check_behavior(behavior, entry, browsers) if behavior else None:
                 hold_back(candidate, reason)
                 decided.add(target)
             elif behavior and entry.excess <= entry.rows / 2:
@@ -108,8 +110,12 @@ def _check_text(target: Target) -> str | None:
     return None
 
 
-def _check_behavior(behavior: Behavior, entry: Exclusion) -> str | None:
-    sums, user_agent, _, path_rows = behavior.profile
+def _loads_assets(sums: SourceSums) -> bool:
+    return sums.assets >= sums.rows * (_MIN_REJECTED_ASSET_SHARE if sums.errors > sums.rows / 3 else _MIN_ASSET_SHARE)
+
+
+def _check_behavior(behavior: Behavior, entry: Exclusion, browsers: Collection[TargetProfile]) -> str | None:
+    sums, user_agent, path, path_rows = behavior.profile
     half = sums.rows / 2
     has_one_path = path_rows > half
     converts = not behavior.lacks_conversions and (sums.conversions > 0 or behavior.group_converts)
@@ -117,8 +123,12 @@ def _check_behavior(behavior: Behavior, entry: Exclusion) -> str | None:
         return "masked address: the log's addresses end in .0, so this one stands for an unknown host"
     if converts or behavior.conversion_share >= _MAX_CONVERSION_SHARE:
         return "converts: it brings conversions, as ordinary visitors do"
-    if sums.assets >= sums.rows * (_MIN_REJECTED_ASSET_SHARE if sums.errors > sums.rows / 3 else _MIN_ASSET_SHARE):
+    if _loads_assets(sums):
         return "loads page assets: it behaves as a browser does"
+    # An open page goes on polling when its address changes, and needs no assets again.
+    is_polling = has_one_path and sums.served > half
+    if is_polling and any((browser.user_agent, browser.path) == (user_agent, path) for browser in browsers):
+        return "loads page assets: the same browser did, from another address"
     # One path that is missing, or that a browser is denied, is a broken page and no search for a way in.
     failures = sums.errors if sums.assets else sums.unavailable
     if sums.server_errors > half or (has_one_path and failures > max(half, _MIN_FAILURE_SHARE * path_rows)):

@@ -1,0 +1,10 @@
+"""The kinds of request in an access log."""
+
+from tsum_spark.dataset.http_requests import HttpColumns
+
+
+def test_a_missing_file_that_every_crawler_asks_for_is_no_rejection(spark):
+    paths = ["/robots.txt", "/sitemap_index.xml", "/ads.txt", "/sitemap/shell.php", "/.env"]
+    requests = spark.createDataFrame([(path, "404") for path in paths], ["path", "status"])
+    rejected = requests.where(HttpColumns("status", "path", None).build_predicates()["rejected"])
+    assert [row.path for row in rejected.collect()] == ["/sitemap/shell.php", "/.env"]
