@@ -11,7 +11,7 @@ from tsum_spark import explain, generalize, load, read_table, summarize
 from tsum_spark.cli.main import main
 from tsum_spark.times import UTC
 
-STORED = Path(__file__).parents[1] / "stored_format" / "format_1"
+STORED = Path(__file__).parents[1] / "stored_format" / "release_0_1_0"
 FREQUENT_ROW = {
     "agent": b"caf\xe9",
     "day": 2_932_897,  # 10000-01-01

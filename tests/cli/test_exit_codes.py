@@ -9,7 +9,7 @@ import pandas as pd
 
 from tsum_spark.cli.main import main
 
-STORED = Path(__file__).parents[1] / "stored_format" / "format_1"
+STORED = Path(__file__).parents[1] / "stored_format" / "release_0_1_0"
 # A process of its own: Py4J drops connections on an interrupt, which would disturb the suite's session.
 INTERRUPTED_PROGRAM = """
 import os, signal, sys, threading, time

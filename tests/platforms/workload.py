@@ -52,7 +52,12 @@ def read_outputs(directory):
         path.relative_to(directory).as_posix(): path for path in sorted(directory.rglob("[!._]*")) if path.is_file()
     }
     parts = [str(path) for path in files.values() if path.suffix == ".parquet"]
-    written = {name: path.read_text() for name, path in files.items() if path.suffix != ".parquet"}
+    # A report's commands name the output directory.
+    written = {
+        name: path.read_text().replace(str(directory), "OUT")
+        for name, path in files.items()
+        if path.suffix != ".parquet"
+    }
     if "index.json" in written:
         written["index.json"] = json.loads(written["index.json"])["causes"]  # The rest holds the files' times.
     if parts:

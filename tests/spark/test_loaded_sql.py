@@ -12,7 +12,7 @@ from tsum_spark import InputError, load
 from tsum_spark.spark.sql import build_equals_sql, quote_identifier
 from tsum_spark.spark.sql_validation import check_expression
 
-EXPLANATION = Path(__file__).parents[1] / "stored_format" / "format_1" / "explanation" / "result.json"
+EXPLANATION = Path(__file__).parents[1] / "stored_format" / "release_0_1_0" / "explanation" / "result.json"
 JVM_CALL = "java_method('java.lang.Math', 'abs', -1) = '1'"
 
 

@@ -13,7 +13,7 @@ from tsum_spark.cli.main import main
 from tsum_spark.spark.session_checks import check_settings
 from tsum_spark.spark.settings import apply_default_conf, get_conf, override_conf, try_override_conf
 
-STORED = Path(__file__).parents[1] / "stored_format" / "format_1"
+STORED = Path(__file__).parents[1] / "stored_format" / "release_0_1_0"
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 
 from tsum_spark import load, read_table, watch
 
-STORED = Path(__file__).parent / "format_1"
+STORED = Path(__file__).parent / "release_0_1_0"
 SPIKE_PERIOD = "history/2026-03-04T0000_1d"
 
 
