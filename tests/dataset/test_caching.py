@@ -33,7 +33,7 @@ def test_text_is_parsed_once_and_released_even_if_the_job_fails(spark, path):
         path.unlink()
         assert [row.ip for row in frame.collect()] == ["10.0.0.7"]
         raise ZeroDivisionError
-    assert not frame.storageLevel.useMemory
+    assert not frame.storageLevel.useDisk
 
 
 def test_one_pass_checks_and_caches_a_log(spark, tmp_path):
@@ -63,7 +63,7 @@ def test_parquet_is_not_cached(spark, tmp_path):
     spark.range(1).write.parquet(str(tmp_path / "clicks.csv"))
     options = SummarizeArguments(inputs=str(tmp_path / "clicks.csv"))
     with open_input(spark, options) as read, cache_if_text(read.frame, HierarchyOptions()) as same_frame:
-        assert not same_frame.storageLevel.useMemory
+        assert not same_frame.storageLevel.useDisk
 
 
 @pytest.mark.parametrize("bot_rows", [0, 5000])

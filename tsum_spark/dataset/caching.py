@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 
 from tsum_spark.dataset.dataset import Dataset
@@ -16,8 +17,9 @@ from tsum_spark.spark.settings import apply_default_conf
 
 _TEXT_FILE_REGEX = re.compile(r"[._](csv|tsv|json|jsonl|ndjson|log)\b[^/]*$", re.IGNORECASE)
 _CACHE_CONF_PREFIX = "spark.sql.inMemoryColumnarStorage"
-# A task builds each cached batch in memory. Spark's default of 10,000 rows is too many for a wide table.
-_MAX_BATCH_CELLS, _MAX_BATCH_ROWS = 200_000, 10_000
+# A task that writes or reads a cache on disk holds 100 batches (spark.serializer.objectStreamReset). For an access log
+# that is about 40 MB; with batches of 200,000 cells, two tasks on 3M lines exhausted the default heap.
+_BATCH_CELLS = 25_000
 
 
 @contextmanager
@@ -65,8 +67,8 @@ def cache_sample_candidates(dataset: Dataset, largest: SamplingOptions) -> Itera
 
 @contextmanager
 def _cache_uncompressed(frame: DataFrame) -> Iterator[DataFrame]:
-    """Compression would take twice as long as splitting a log's lines. What does not fit in memory goes to disk."""
-    batch_rows = min(_MAX_BATCH_ROWS, _MAX_BATCH_CELLS // len(frame.columns))
+    """Compression would take twice as long as splitting a log's lines. On disk, the cache leaves the heap free."""
+    batch_rows = max(_BATCH_CELLS // len(frame.columns), 1)
     settings = {f"{_CACHE_CONF_PREFIX}.batchSize": batch_rows, f"{_CACHE_CONF_PREFIX}.compressed": False}
-    with apply_default_conf(frame.sparkSession, settings), cache_temporarily(frame) as cached:
+    with apply_default_conf(frame.sparkSession, settings), cache_temporarily(frame, StorageLevel.DISK_ONLY) as cached:
         yield cached

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
+from pyspark import StorageLevel
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.serializers import ArrowStreamSerializer
@@ -95,13 +96,15 @@ def _collect_arrow(frame: DataFrame) -> pa.Table:
 
 
 @contextmanager
-def cache_temporarily(frame: DataFrame) -> Iterator[DataFrame]:
+def cache_temporarily(
+    frame: DataFrame, level: StorageLevel = StorageLevel.MEMORY_AND_DISK_DESER
+) -> Iterator[DataFrame]:
     """Cache `frame` for the duration of the block, unless it is cached already or the platform forbids caching."""
     if frame.is_cached:
         yield frame
         return
     try:
-        frame.persist()
+        frame.persist(level)
     except PySparkException:
         yield frame
         return
