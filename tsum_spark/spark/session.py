@@ -28,6 +28,8 @@ _TUNING_CONF = {
     "spark.sql.codegen.hugeMethodLimit": 8000,
     # Otherwise a costly subexpression of two conditions runs on every row, before the cheap tests that guard it.
     "spark.sql.subexpressionElimination.skipForShortcutExpr": True,
+    # Its cost grows exponentially with a projection's aliases: planning one sample of an access log took 14 s.
+    "spark.sql.constraintPropagation.enabled": False,
     # Spark 4's default. In 3.5 a time that nearly fits its pattern raises an error, even in try_to_timestamp.
     "spark.sql.legacy.timeParserPolicy": "CORRECTED",
 }
