@@ -26,8 +26,8 @@ def find_canonical_type(inferred: InferredType | None, values: pa.Array) -> Infe
         return None
     match inferred:
         case InferredAddress(is_embedded=False, has_expanded_mapping=False):
-            has_other_forms = pc.match_substring_regex(values, _CANONICAL_ADDRESS_REGEX).false_count
-            if not has_other_forms and not pc.match_substring_regex(values, _IRREGULAR_ADDRESS_REGEX).true_count:
+            is_regular = pc.all(pc.match_substring_regex(values, _CANONICAL_ADDRESS_REGEX), min_count=0).as_py()
+            if is_regular and not pc.any(pc.match_substring_regex(values, _IRREGULAR_ADDRESS_REGEX)).as_py():
                 return replace(inferred, is_canonical=True)
         case InferredTime(formats=[time_format], order=order) if order or FIRST_FIELD not in time_format:
             regex = re.compile(build_time_regex(apply_date_order(time_format, order or "day-first")), re.ASCII)

@@ -20,6 +20,7 @@ from tsum_spark.results.exclusions import Exclusion
 # 5%, and up to 25% where they also crawled the site, with errors on over a third of their requests.
 _MIN_ASSET_SHARE, _MIN_REJECTED_ASSET_SHARE = 0.1, 1 / 3
 _MIN_FAILURE_SHARE = 0.7  # of the requests for a broken path; a real scan of one path got errors on about half
+_MIN_POLLING_SHARE = 0.9  # served; a real page's polls had 99%, and a real flood of one URL about half
 _MAX_CONVERSION_SHARE = 0.05
 _UNSAFE_TEXT = re.compile(r"^\s|\s$|^$|^[=+@\"]|^-(?![\d.]+$)|[,;]\s*[=+\-@]")
 _SERVICE_AGENT = re.compile(
@@ -126,7 +127,7 @@ def _check_behavior(behavior: Behavior, entry: Exclusion, browsers: Collection[T
     if _loads_assets(sums):
         return "loads page assets: it behaves as a browser does"
     # An open page goes on polling when its address changes, and needs no assets again.
-    is_polling = has_one_path and sums.served > half
+    is_polling = has_one_path and sums.served >= _MIN_POLLING_SHARE * sums.rows
     if is_polling and any((browser.user_agent, browser.path) == (user_agent, path) for browser in browsers):
         return "loads page assets: the same browser did, from another address"
     # One path that is missing, or that a browser is denied, is a broken page and no search for a way in.
