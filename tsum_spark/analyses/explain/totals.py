@@ -46,7 +46,7 @@ def screen_totals(sampled: SampledSides) -> tuple[SampledSides, bool]:
 def _is_numeric(values: pa.Array, inferred_type: InferredType | None) -> bool:
     """Plain integers have no inferred type, since in logs they are codes."""
     is_integer = pc.match_substring_regex(values.drop_null().cast(pa.string()), r"^-?[\d,. ]*$")
-    return isinstance(inferred_type, InferredNumber) or not is_integer.false_count
+    return isinstance(inferred_type, InferredNumber) or bool(pc.all(is_integer, min_count=0).as_py())
 
 
 def skip_columns(features: list[Feature], columns: set[str], reason: str) -> list[Feature]:
