@@ -27,6 +27,7 @@ _SILENT_LOG_CONFIG = Path(__file__).with_name("log4j2.properties")
 _DEFAULT_SPARK_CONF = {"spark.ui.showConsoleProgress": "false", "spark.sql.session.timeZone": "UTC"}
 _LOCAL_SPARK_CONF = {
     "spark.ui.enabled": "false",
+    "spark.rdd.compress": "false",  # Spark 4.1 turns it on, and each pass would then unpack the whole cache.
     "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
     # With one task for each core, compressed files of different sizes leave some cores idle.
     "spark.sql.files.minPartitionNum": str(2 * (os.cpu_count() or 1)),

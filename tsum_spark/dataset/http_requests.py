@@ -5,17 +5,18 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from tsum_spark.spark.columns import ColumnSet
-from tsum_spark.spark.sql import to_regex_literal
+from tsum_spark.spark.sql import build_in_sql, to_regex_literal
 
 # Matched against a name's letters in lower case, best first: as web servers, load balancers and CDNs name them.
 _STATUS_NAMES = ("(sc|http|elb|edgeresponse)?status(code)?", ".*(status|response|statuscode|responsecode)")
 _URL_NAMES = ("url|uri|path|csuristem", ".*request(ur[il]|path)?|.*url(path|original)")
 _USER_AGENT_NAMES = (".*useragent(original)?", "agent|ua")
 
-_ASSET_REGEX = (
-    r"(?i)\.(css|m?js|png|jpe?g|gif|ico|svg|webp|avif|woff2?|[ot]tf|eot)$|/(static|assets|_next|thumb(nail)?s?)(/|$)"
-)
-_LOGIN_REGEX = r"/(xmlrpc|wp-login)\.php$"  # WordPress answers a wrong password with status 200
+# These are tested on every row, where a regular expression would take several times as long as the rest of the pass.
+_ASSET_SUFFIXES = ("css", "js", "mjs", "png", "jpg", "jpeg", "gif", "ico", "svg", "webp", "avif")
+_FONT_SUFFIXES = ("woff", "woff2", "otf", "ttf", "eot")
+_ASSET_DIRECTORIES = ("static", "assets", "_next", "thumb", "thumbs", "thumbnail", "thumbnails")
+_LOGIN_PATHS = ("/xmlrpc.php", "/wp-login.php")  # WordPress answers a wrong password with status 200
 _CRAWLER_FILE_REGEX = r"/(robots\.txt|(app-)?ads\.txt|sitemap[\w.-]*)$"  # crawlers ask for these, present or not
 
 
@@ -30,10 +31,13 @@ class HttpColumns:
     def build_predicates(self) -> dict[str, str]:
         """Return SQL for each kind of request, by its name in `SourceSums`. It is never true without the columns."""
         status, path = f"try_cast({self.status or 'NULL'} AS INT)", f"coalesce({self.path or 'NULL'}, '')"
-        is_failed_login = f"({status} = 200 AND {path} RLIKE {to_regex_literal(_LOGIN_REGEX)})"
+        is_login = " OR ".join(f"endswith({path}, '{suffix}')" for suffix in _LOGIN_PATHS)
+        is_failed_login = f"({status} = 200 AND ({is_login}))"
+        has_suffix = build_in_sql(f"lower(substring_index({path}, '.', -1))", [*_ASSET_SUFFIXES, *_FONT_SUFFIXES])
+        has_directory = f"arrays_overlap(split(lower({path}), '/'), array{_ASSET_DIRECTORIES})"
         is_crawler_file = f"{path} RLIKE {to_regex_literal(_CRAWLER_FILE_REGEX)}"
         return {
-            "assets": f"{path} RLIKE {to_regex_literal(_ASSET_REGEX)}",
+            "assets": f"({has_suffix} OR {has_directory})",
             "served": f"({status} BETWEEN 200 AND 299 OR {status} = 304) AND NOT {is_failed_login}",
             "rejected": f"({status} BETWEEN 400 AND 499 AND NOT {is_crawler_file}) OR {is_failed_login}",
             "errors": f"{status} BETWEEN 400 AND 599",

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsum_spark.masking import MASK, has_secret, is_secret_name
-from tsum_spark.spark.columns import PARAMETER_NAME_REGEX, build_parameter_regex
+from tsum_spark.spark.columns import PARAMETER_NAME_REGEX
 from tsum_spark.spark.sql import to_regex_literal
 
 # A rarer parameter is still found as a word of its URL, and as a column it would be mostly nulls.
@@ -32,7 +32,7 @@ def find_frequent_parameters(texts: pa.Array) -> tuple[str, ...]:
 
 def extract_parameter(texts: pa.Array, name: str) -> pa.Array:
     """Return the values that the SQL of the parameter `name` gives."""
-    [values] = pc.extract_regex(texts, build_parameter_regex(name, "?P<value>")).flatten()
+    [values] = pc.extract_regex(texts, f"(?:^|[?&]){re.escape(name)}=(?P<value>[^&#]*)").flatten()
     return pc.if_else(pc.equal(values, ""), None, values)
 
 

@@ -37,13 +37,10 @@ class ParameterColumnRef(ColumnRef):
     source: ColumnRef
 
 
-def build_parameter_regex(name: str, group_name: str = "") -> str:
-    """Build a regex, valid in Java and RE2, whose only group is the value of the query parameter `name`."""
-    return f"(?:^|[?&]){re.escape(name)}=({group_name}[^&#]*)"
-
-
 def build_parameter_ref(source: ColumnRef, name: str) -> ParameterColumnRef:
-    sql = f"nullif(regexp_extract({source.sql}, {to_regex_literal(build_parameter_regex(name))}), '')"
+    # Starting with the name lets Java search for it, which is five times as fast as testing every position.
+    regex = f"{re.escape(name)}=(?<![^?&]{re.escape(name)}=)([^&#]*)"
+    sql = f"nullif(regexp_extract({source.sql}, {to_regex_literal(regex)}), '')"
     return ParameterColumnRef(f"{source.name}.{name}", sql, T.StringType(), source)
 
 

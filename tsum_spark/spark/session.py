@@ -28,6 +28,8 @@ _TUNING_CONF = {
     "spark.sql.codegen.hugeMethodLimit": 8000,
     # Otherwise a costly subexpression of two conditions runs on every row, before the cheap tests that guard it.
     "spark.sql.subexpressionElimination.skipForShortcutExpr": True,
+    # Otherwise a filter reads all its columns before its first condition, which doubles the time of a sample.
+    "spark.sql.subexpressionElimination.filterExec.enabled": False,
     # Its cost grows exponentially with a projection's aliases: planning one sample of an access log took 14 s.
     "spark.sql.constraintPropagation.enabled": False,
     # Spark 4's default. In 3.5 a time that nearly fits its pattern raises an error, even in try_to_timestamp.
@@ -106,7 +108,8 @@ def cache_temporarily(
         yield frame
         return
     try:
-        frame.persist(level)
+        with apply_default_conf(frame.sparkSession, _TUNING_CONF):
+            frame.persist(level)
     except PySparkException:
         yield frame
         return

@@ -3,7 +3,8 @@
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from functools import partial
+from itertools import chain, combinations
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from tsum_spark.core.search.axes import (
     remove_term,
 )
 from tsum_spark.core.search.time_bins import infer_resolution
+from tsum_spark.core.threads import map_in_threads
 from tsum_spark.core.visitors.identification import VisitorColumn
 
 _MAX_ROUNDS, _MAX_FITS_PER_SOURCE, _MAX_PEAKS = 3, 24, 10  # budgets of work
@@ -106,8 +108,9 @@ def _build_pool(traffic: Traffic, outcome: Outcome | None, is_exhaustive: bool) 
         generate_combination_seeds(traffic) if is_exhaustive else (),
         generate_conversion_seeds(traffic, outcome) if outcome else (),
     ]
-    pool = [description for seeds in sources for description in _fit_seeds(traffic, seeds)]
-    return pool + [_Description((term,)) for term in generate_bursty_terms(traffic)]
+    fits = [_fit_seeds(traffic, seeds) for seeds in sources]
+    bursty = (_Description((term,)) for term in generate_bursty_terms(traffic))
+    return list(chain(*map_in_threads(list, [*fits, bursty], len(traffic.rows))))
 
 
 def _fit_seeds(traffic: Traffic, seeds: Iterable[Seed]) -> Iterator[_Description]:
@@ -150,17 +153,18 @@ def _choose_candidates(
     """
     pool = list(dict.fromkeys(pool))
     chosen: list[Candidate] = []
+    evaluated = map_in_threads(partial(_Description.evaluate, traffic=traffic), pool, len(traffic.rows))
     # The negated score, the index in `pool`, the length of `chosen` when it was evaluated, and the candidate.
-    heap: list[tuple[float, int, int, Candidate | None]] = [(-np.inf, index, -1, None) for index in range(len(pool))]
+    heap = sorted((-item.compute_score(traffic), index, 0, item) for index, item in enumerate(evaluated) if item)
     min_score = -np.inf
     while heap and -heap[0][0] >= min_score:
         negated_score, index, version, candidate = heapq.heappop(heap)
-        if candidate and version == len(chosen):
+        if version == len(chosen):
             chosen.append(candidate)
             traffic = traffic.remove(traffic.select(candidate.terms))
             min_score = max(min_score, -negated_score * min_score_ratio)
-        elif candidate := pool[index].evaluate(traffic):
-            heapq.heappush(heap, (-candidate.compute_score(traffic), index, len(chosen), candidate))
+        elif current := pool[index].evaluate(traffic):
+            heapq.heappush(heap, (-current.compute_score(traffic), index, len(chosen), current))
     return chosen, traffic
 
 

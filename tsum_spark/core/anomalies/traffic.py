@@ -11,7 +11,7 @@ import numpy as np
 from tsum_spark.core.anomalies.cells import TokenGrid
 from tsum_spark.core.anomalies.sessions import Sessions, find_client_axis, match_pollers, split_sessions
 from tsum_spark.core.anomalies.timeline import TimeBinAxis, Timeline
-from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_by_code
+from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_by_code, sum_products
 from tsum_spark.core.search.axes import AxisGrid, Conjunction, SearchAxis, Term, ValueAxis, ValueTerm
 from tsum_spark.core.search.clock_columns import find_clock_columns
 from tsum_spark.core.search.contrast import Contrast, ReferenceRate
@@ -111,7 +111,10 @@ class Traffic:
             # A lookup table is several times faster than np.isin.
             is_set = isinstance(term, ValueTerm) and len(term.codes) > 1
             holds = term.match_codes(np.arange(axis.size)).take if is_set else term.match_codes
-            rows = np.flatnonzero(holds(axis.codes) & self._is_open) if rows is None else rows[holds(axis.codes[rows])]
+            if rows is None:
+                rows = np.flatnonzero(holds(axis.codes) & self._is_open)
+            else:
+                rows = rows.compress(holds(axis.codes.take(rows)))
         return self.rows if rows is None else rows
 
     def remove(self, rows: IntArray | BoolArray) -> "Traffic":
@@ -124,7 +127,7 @@ class Traffic:
         if self.visitors is None or not len(rows):
             return 1.0
         sums = sum_by_code(self.visitors[rows], self.visits[rows])
-        return max(float(sums @ sums / sums.sum()), 1.0)
+        return max(sum_products(sums, sums) / float(sums.sum()), 1.0)
 
     def find_traits(self, terms: Conjunction, rows: IntArray) -> list[Term]:
         """Return what most of `rows` share on the columns that `terms` do not use, the most telling first."""
@@ -144,7 +147,8 @@ def build_traffic(
     # Every value of a column that the time determines, such as an hour or a file name, would surge.
     excluded = {time_axis.column, *find_clock_columns(axes, time_axis.codes, visitor_codes)} if time_axis else set()
     token_grids = (TokenGrid(index, axis) for index, axis in enumerate(axes) if isinstance(axis, TokenAxis))
-    grids = tuple(grid for grid in (*table.grids, *token_grids) if grid.axis.column not in excluded)
+    varied = (grid for grid in (*table.grids, *token_grids) if np.ptp(grid.axis.codes))
+    grids = tuple(grid for grid in varied if grid.axis.column not in excluded)
     if visitors is None or visitors.axis is None:
         return Traffic(table, grids, weights, weights / unit, unit, time_index)
     sessions = split_sessions(visitors.codes, time_axis)

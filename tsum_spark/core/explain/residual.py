@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray
+from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_products
 from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.dispersion import NoiseModel
 from tsum_spark.core.explain.scoring import CHANCE_MARGIN_BITS, SideSums
@@ -55,13 +55,13 @@ class Residue:
     def totals(self) -> SideSums:
         """In the proportion that the table has, even if parts of it are sampled more densely."""
         factors = self.cells.expansion_factors * self.unexplained
-        window, baseline = float(self.cells.window @ factors), float(self.cells.baseline @ factors)
-        scale = float(self.cells.pooled @ self.unexplained) / (window + baseline or 1)
+        window, baseline = sum_products(self.cells.window, factors), sum_products(self.cells.baseline, factors)
+        scale = sum_products(self.cells.pooled, self.unexplained) / (window + baseline or 1)
         return SideSums(window * scale, baseline * scale)
 
     @cached_property
     def unit(self) -> float:
-        return float(self.noise.variance @ self.unexplained) / self.totals.pooled if self.totals.pooled else 1.0
+        return sum_products(self.noise.variance, self.unexplained) / self.totals.pooled if self.totals.pooled else 1.0
 
     @cached_property
     def visitors(self) -> VisitorTable | None:
@@ -75,7 +75,7 @@ class Residue:
         rows = (
             np.flatnonzero(self.cells.match_pattern(pattern, self.unexplained))
             if candidate_rows is None
-            else candidate_rows[self.unexplained[candidate_rows]]
+            else candidate_rows.compress(self.unexplained.take(candidate_rows))
         )
         inside = SideSums(float(self.cells.window[rows].sum()), float(self.cells.baseline[rows].sum()))
         unit = float(self.noise.variance[rows].sum()) / inside.pooled if len(rows) else self.unit

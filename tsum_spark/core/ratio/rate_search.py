@@ -12,7 +12,7 @@ from tsum_spark.core.explain.scoring import SideSums
 from tsum_spark.core.explain.search import FittedCause
 from tsum_spark.core.ratio.rate_fitting import RateScorer
 from tsum_spark.core.ratio.rate_table import RateTable
-from tsum_spark.core.search.fitting import fit_pattern, generate_parts
+from tsum_spark.core.search.fitting import fit_pattern, list_parts
 
 _MAX_FAILED_FITS = 4  # a budget of work: seeds come strongest first, so the next would most likely fail too
 _MIN_SEED_SCORE_BITS = -6.0  # fitting can recover about the description of one term
@@ -54,7 +54,7 @@ def _find_seeds(table: RateTable) -> tuple[RateTable, list[Subgroup]]:
     table = replace(table, common_lift=1.0, overdispersion=1.0)  # its estimate may include the effect of a cause
     everything, axes = table.select_group(()), range(len(table.all_cells.axes))
     # The count search's seeds stand out from the overall lift, which a cause with most of the events sets.
-    seeds = [part for sign in (1, -1) for part in generate_parts(RateScorer(table, sign), everything, everything, axes)]
+    seeds = [part for sign in (1, -1) for part in list_parts(RateScorer(table, sign), everything, everything, axes)]
     seeds += [table.select_group(seed.pattern, seed.rows) for seed in find_seeds(table.residue, thorough=True)]
     seeds = list({seed.pattern: seed for seed in seeds if len(seed.rows)}.values())
     if _compute_score(table, everything) > max([0, *(_compute_score(table, seed) for seed in seeds)]):

@@ -1,12 +1,14 @@
 """Local search from a rough pattern: refit each term, add the best further one, and prune those that add nothing."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from itertools import chain
 from typing import Generic, Protocol, TypeVar
 
 from tsum_spark.core.arrays import IntArray
 from tsum_spark.core.search.axes import Conjunction, RangeTerm, Term, add_terms, remove_term
 from tsum_spark.core.search.table import AxisTable
+from tsum_spark.core.threads import map_in_threads
 
 _MAX_ITERATIONS = 8  # an iteration adds at most one term; the loop usually ends sooner, on a repeated pattern
 
@@ -62,24 +64,27 @@ def fit_pattern(scorer: PatternScorer[Group], group: Group) -> Group:
 
 def add_best_term(scorer: PatternScorer[Group], group: Group) -> Group:
     """Add the best term on a column that `group` does not use yet, if any has a benefit."""
-    parts = generate_parts(scorer, group, group, scorer.axis_table.list_unused_axes(group.pattern))
+    parts = list_parts(scorer, group, group, scorer.axis_table.list_unused_axes(group.pattern))
     beneficial = [part for part in parts if scorer.compute_term_benefit(group, part) > 0]
     return max(beneficial, key=lambda part: scorer.compute_score(part, group, group), default=group)
 
 
-def generate_parts(scorer: PatternScorer[Group], context: Group, focus: Group, axes: Iterable[int]) -> Iterator[Group]:
+def list_parts(scorer: PatternScorer[Group], context: Group, focus: Group, axes: Iterable[int]) -> list[Group]:
     """Cut `context` by each term that `scorer` proposes on `axes`."""
-    for axis in axes:
-        for term in scorer.propose_terms(axis, context, focus):
-            yield scorer.select_group(
-                add_terms(context.pattern, term), scorer.axis_table.filter_rows(term, context.rows)
-            )
+
+    def cut_axis(axis: int) -> list[Group]:
+        return [
+            scorer.select_group(add_terms(context.pattern, term), scorer.axis_table.filter_rows(term, context.rows))
+            for term in scorer.propose_terms(axis, context, focus)
+        ]
+
+    return list(chain(*map_in_threads(cut_axis, axes, len(context.rows))))
 
 
 def _refit_term(scorer: PatternScorer[Group], group: Group, term: Term) -> Group:
     """Replace `term` with the best condition on its column: other bounds, other members or another level."""
     table, context = scorer.axis_table, scorer.select_group(remove_term(group.pattern, term))
-    parts = list(generate_parts(scorer, context, group, table.columns[table.axes[term.axis].column]))
+    parts = list_parts(scorer, context, group, table.columns[table.axes[term.axis].column])
     # Another group may lie on the same column, and is no refit of this one.
     options = [part for part in parts if len(table.filter_rows(term, part.rows))]
     # A range is always replaced by its refit, which breaks ties in favour of the narrower.

@@ -45,13 +45,12 @@ class AxisTable:
         return reduce(np.logical_and, map(self._mask, pattern), within)
 
     def filter_rows(self, term: Term, rows: IntArray) -> IntArray:
-        matched: IntArray = rows[term.match_codes(self.axes[term.axis].codes[rows])]
-        return matched
+        return rows.compress(term.match_codes(self.axes[term.axis].codes.take(rows)))
 
     def sum_by_axis(self, index: int, rows: IntArray, *amounts: FloatArray) -> tuple[IntArray, list[FloatArray]]:
         """Return the codes or tokens that `rows` have on one axis, and for each the sum of each of `amounts`."""
         axis = self.axes[index]
-        codes, sums = sum_by_present_code(axis.codes[rows], axis.size, *(amount[rows] for amount in amounts))
+        codes, sums = sum_by_present_code(axis.codes.take(rows), axis.size, *(amount.take(rows) for amount in amounts))
         if not isinstance(axis, TokenAxis):
             return codes, sums
         value_indexes, tokens = axis.explode(codes)

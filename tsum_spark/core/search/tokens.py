@@ -1,6 +1,6 @@
 """A multi-valued axis: the words of a text column, or the elements of an array column."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,7 +25,7 @@ class ContainsTerm(ValueTerm):
     is_member: BoolArray = field(compare=False, repr=False)  # indexed by value code
 
     def match_codes(self, codes: IntArray) -> BoolArray:
-        return self.is_member[codes]
+        return self.is_member.take(codes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,11 @@ class TokenAxis(SearchAxis):
         is_member = np.zeros(self.size, bool)
         is_member[self._token_values[np.flatnonzero(self.tokens == token)]] = True
         return ContainsTerm(axis_index, (int(token),), is_member)
+
+    def select_tokens(self, is_kept: BoolArray) -> "TokenAxis":
+        """Return the axis with only the tokens for which `is_kept` holds."""
+        kept = np.flatnonzero(is_kept[self.tokens])
+        return replace(self, offsets=kept.searchsorted(self.offsets), tokens=self.tokens[kept])
 
     def explode(self, codes: IntArray) -> tuple[IntArray, IntArray]:
         """Return one entry for each token of each of `codes`: the index into `codes`, and the token."""

@@ -1,7 +1,8 @@
 """What a group's excess rows have in common, besides the conditions that define them."""
 
 import math
-from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from tsum_spark.core.search.axes import Conjunction, PrefixAxis, RangeAxis, Rang
 from tsum_spark.core.search.contrast import Contrast
 from tsum_spark.core.search.significance import compute_g_bits
 from tsum_spark.core.search.terms import compute_excess_quantiles
+from tsum_spark.core.threads import map_in_threads
 
 # These two define a trait: nearly all of the excess has it, and ordinary rows have it clearly less often.
 _MIN_EXCESS_SHARE, _MIN_SHARE_DIFFERENCE = 0.85, 0.2
@@ -29,7 +31,8 @@ def find_traits(contrast: Contrast, pattern: Conjunction, rows: IntArray) -> dic
     variance = reference.unit * (contrast.observed[rows].sum() + reference.rate**2 * contrast.control[rows].sum())
     group_share = float(table.weights[rows].sum()) / table.total_weight
     best: dict[str, tuple[float, Term, float]] = {}
-    for term in _generate_candidate_terms(contrast, pattern, rows, excess):
+    list_terms = partial(_list_candidate_terms, contrast, rows, excess)
+    for term in chain(*map_in_threads(list_terms, table.list_unused_axes(pattern), len(rows))):
         share = compute_excess_share(contrast, rows, term)
         ordinary = (table.compute_term_share(term) - group_share * share) / max(1 - group_share, 1e-9)
         ordinary = max(ordinary, 0.5 / len(table))
@@ -57,21 +60,19 @@ def round_range_outward(axis: RangeAxis, span: RangeTerm, slack: float) -> Range
     return RangeTerm(span.axis, *(int(edges[np.argmin(axis.edge_bits[edges])]) for edges in (lows, highs)))
 
 
-def _generate_candidate_terms(contrast: Contrast, pattern: Conjunction, rows: IntArray, total: float) -> Iterator[Term]:
-    table = contrast.table
-    for index in table.list_unused_axes(pattern):
-        codes, observed, control = contrast.sum_by_axis(index, rows)
-        axis, excess = table.axes[index], contrast.reference.compute_excess(observed, control)
-        if not isinstance(axis, PrefixAxis | RangeAxis):
-            yield from (table.make_value_term(index, code) for code in codes[excess >= _MIN_EXCESS_SHARE * total])
-        elif excess.sum() >= _MIN_EXCESS_SHARE * total:
-            first, middle, last = compute_excess_quantiles(codes, excess, [_TAIL_SHARE, 0.5, 1 - _TAIL_SHARE])
-            if isinstance(axis, RangeAxis):
-                yield round_range_outward(axis, RangeTerm(index, first, last + 1), _EDGE_ROUNDING_SHARE)
-                continue
-            # A prefix that is wider than one provider's usual allocation, a /16 or an IPv6 /32, says nothing.
-            lows, highs = (edges[: axis.width // 2 + 1] for edges in axis.find_enclosing_prefixes(middle))
-            cumulative = accumulate(excess)
-            held = cumulative[codes.searchsorted(highs)] - cumulative[codes.searchsorted(lows)]
-            narrowest = np.argmax(held >= (1 - 2 * _TAIL_SHARE) * held.max())
-            yield RangeTerm(index, int(lows[narrowest]), int(highs[narrowest]))
+def _list_candidate_terms(contrast: Contrast, rows: IntArray, total: float, index: int) -> list[Term]:
+    codes, observed, control = contrast.sum_by_axis(index, rows)
+    axis, excess = contrast.table.axes[index], contrast.reference.compute_excess(observed, control)
+    if not isinstance(axis, PrefixAxis | RangeAxis):
+        return [contrast.table.make_value_term(index, code) for code in codes[excess >= _MIN_EXCESS_SHARE * total]]
+    if excess.sum() < _MIN_EXCESS_SHARE * total:
+        return []
+    first, middle, last = compute_excess_quantiles(codes, excess, [_TAIL_SHARE, 0.5, 1 - _TAIL_SHARE])
+    if isinstance(axis, RangeAxis):
+        return [round_range_outward(axis, RangeTerm(index, first, last + 1), _EDGE_ROUNDING_SHARE)]
+    # A prefix that is wider than one provider's usual allocation, a /16 or an IPv6 /32, says nothing.
+    lows, highs = (edges[: axis.width // 2 + 1] for edges in axis.find_enclosing_prefixes(middle))
+    cumulative = accumulate(excess)
+    held = cumulative[codes.searchsorted(highs)] - cumulative[codes.searchsorted(lows)]
+    narrowest = np.argmax(held >= (1 - 2 * _TAIL_SHARE) * held.max())
+    return [RangeTerm(index, int(lows[narrowest]), int(highs[narrowest]))]

@@ -23,6 +23,7 @@ MAX_COMBINED_PATTERNS = 16
 _PATTERNS_PER_CHUNK = 12
 _VIEW_SHIFT_BITS = 24
 _BITS_PER_MASK = 63  # of a positive BIGINT
+_TEXT_EQUALITY_REGEX = re.compile(r"\A(`[^`]+`) = '[^'\\]*'\Z")
 _COSTLY_SQL_REGEX = re.compile(" RLIKE |regexp_|try_to_timestamp")
 
 
@@ -85,14 +86,19 @@ def _group_by_match_key(
     """Group the rows by the bit mask of the conditions that hold, and give each group one key for each view."""
     tests = _build_condition_tests(dict.fromkeys(chain(*views)))
     bits = {where: divmod(index, _BITS_PER_MASK) for index, where in enumerate(tests)}
-    masks: dict[str, list[str]] = defaultdict(list)
+    masks: dict[str, dict[str, str]] = defaultdict(lambda: defaultdict(str))
     for where, (mask, bit) in bits.items():
-        masks[f"m{mask}"].append(f"IF({tests[where]}, {1 << bit}L, 0L)")
+        # A column equals one text at most, so those tests share a CASE, which stops at its first match.
+        case_key = _TEXT_EQUALITY_REGEX.sub(r"\1 =", where)
+        masks[f"m{mask}"][case_key] += f"WHEN {tests[where]} THEN {1 << bit}L "
     summed = [f"a{index}" for index in range(len(amounts))]
     sums = [F.sum(name).alias(name) for name in summed]
     masked = select_sql(
         frame,
-        *(f"{' | '.join(terms)} AS {name}" for name, terms in masks.items()),
+        *(
+            " | ".join(map("CASE {}ELSE 0L END".format, cases.values())) + f" AS {name}"
+            for name, cases in masks.items()
+        ),
         *(f"{amount} AS {name}" for amount, name in zip(amounts, summed, strict=True)),
     )
     holds = {where: f"(m{mask} & {1 << bit}L) != 0" for where, (mask, bit) in bits.items()}
