@@ -4,9 +4,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from tsum_spark.times import _parse_with_dateutil, parse_iso_time
-
-pytestmark = pytest.mark.parametrize("parse", [parse_iso_time, _parse_with_dateutil])
+from tsum_spark.times import parse_iso_time
 
 
 @pytest.mark.parametrize(
@@ -19,11 +17,11 @@ pytestmark = pytest.mark.parametrize("parse", [parse_iso_time, _parse_with_dateu
         ("2026-03-10T14:00+0530", datetime(2026, 3, 10, 14, tzinfo=timezone(timedelta(hours=5.5)))),
     ],
 )
-def test_iso_time_is_parsed(parse, text, expected):
-    assert repr(parse(text)) == repr(expected)
+def test_iso_time_is_parsed(text, expected):
+    assert repr(parse_iso_time(text)) == repr(expected)
 
 
 @pytest.mark.parametrize("text", ["", "2026", "2026-03", "2026-02-30", "10/03/2026", "2026-03-10 noon"])
-def test_other_text_is_rejected(parse, text):
-    with pytest.raises(ValueError):  # noqa: PT011 - the message varies with the parser
-        parse(text)
+def test_other_text_is_rejected(text):
+    with pytest.raises(ValueError):  # noqa: PT011 - most messages are dateutil's
+        parse_iso_time(text)

@@ -2,7 +2,6 @@
 
 import difflib
 import inspect
-import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -17,7 +16,6 @@ from tsum_spark.errors import InputError, redact_urls
 ModelT = TypeVar("ModelT", bound=BaseModel)
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_DOCSTRING_WIDTH = 116
 # A flag that repeats is singular, and its keyword is plural.
 SINGULAR_FLAGS = {"hierarchies": "hierarchy", "strategies": "strategy"}
 _is_command_line: ContextVar[bool] = ContextVar("is_command_line", default=False)
@@ -91,22 +89,13 @@ def document_options(model: type[BaseModel]) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
-        declared = [
-            parameter
-            for parameter in signature.parameters.values()
-            if parameter.kind is not inspect.Parameter.VAR_KEYWORD
-        ]
+        *declared, _ = signature.parameters.values()  # `**options` comes last
         fields = {name: field for name, field in model.model_fields.items() if name not in signature.parameters}
         keywords = [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=field.annotation)
             for name, field in fields.items()
         ]
-        entries = "\n".join(
-            textwrap.fill(
-                f"{name}: {field.description}.", _DOCSTRING_WIDTH, initial_indent=" " * 4, subsequent_indent=" " * 8
-            )
-            for name, field in fields.items()
-        )
+        entries = "\n".join(f"    {name}: {field.description}." for name, field in fields.items())
         lines = (inspect.getdoc(function) or "").splitlines()
         function.__doc__ = "\n".join(entries if line.lstrip().startswith("**options") else line for line in lines)
         function.__signature__ = signature.replace(parameters=[*declared, *keywords])  # type: ignore[attr-defined]

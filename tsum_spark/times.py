@@ -1,7 +1,6 @@
 """The parts of `datetime` that Python 3.10 lacks."""
 
 import re
-import sys
 from datetime import datetime, timezone
 
 from dateutil.parser import isoparse
@@ -16,11 +15,6 @@ def parse_iso_time(text: str) -> datetime:
 
     Before Python 3.11, `datetime.fromisoformat` rejects common forms, such as the offsets `Z` and `+0500`.
     """
-    return datetime.fromisoformat(text) if sys.version_info >= (3, 11) else _parse_with_dateutil(text)
-
-
-def _parse_with_dateutil(text: str) -> datetime:
-
     # `isoparse` would complete a bare year or month.
     if not _FULL_DATE_REGEX.match(text):
         raise ValueError(f"Invalid isoformat string: {text!r}")

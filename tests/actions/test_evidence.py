@@ -5,13 +5,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from tsum_spark.core.search.time_bins import (
-    MAX_TIME_BINS,
-    SECONDS_PER_DAY,
-    TimeBins,
-    choose_time_bins,
-    compute_fold_seconds,
-)
+from tsum_spark.core.search.time_bins import MAX_TIME_BINS, SECONDS_PER_DAY, choose_time_bins
 
 
 def test_each_patterns_facts_equal_a_recount(case):
@@ -86,15 +80,10 @@ def test_steps_cover_the_range_and_are_few(length):
     assert steps.count <= MAX_TIME_BINS
 
 
-def test_a_baseline_at_another_time_of_day_is_laid_over_the_window_by_offset():
-    two_to_three = TimeBins(10 * SECONDS_PER_DAY + 14 * 3600, 60, 60)
-    assert (
-        compute_fold_seconds(two_to_three, 9 * SECONDS_PER_DAY + 14 * 3600, 9 * SECONDS_PER_DAY + 15 * 3600)
-        == SECONDS_PER_DAY
-    )
-    assert (
-        compute_fold_seconds(two_to_three, 10 * SECONDS_PER_DAY + 13 * 3600, 10 * SECONDS_PER_DAY + 14 * 3600) == 3600
-    )
+def test_a_baseline_at_another_time_of_day_is_laid_over_the_window_by_offset(case):
+    rows = case.baseline[:60].assign(click_time=pd.date_range("2026-03-10 14:00", periods=60, freq="min"))
+    baseline = rows[:30].assign(click_time=rows.click_time[:30] - pd.Timedelta(hours=1))
+    assert case.result.with_evidence(rows, baseline).evidence.overall.usual == (2,) * 30 + (0,) * 30
 
 
 def test_a_cost_that_is_no_number_withholds_the_sums_that_need_it(case):

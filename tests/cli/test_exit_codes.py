@@ -1,4 +1,4 @@
-"""Exit codes and messages of a job that is interrupted or fails in Spark."""
+"""Exit codes and messages of a job that is interrupted, loses its JVM or fails in Spark."""
 
 import os
 import subprocess
@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 from tsum_spark.cli.main import main
 
@@ -19,7 +20,7 @@ from tsum_spark.cli.session import start_spark
 def interrupt_running_job():
     while not spark.sparkContext.statusTracker().getActiveJobsIds():
         time.sleep(0.05)
-    os.kill(os.getpid(), signal.SIGINT)
+    exec(sys.argv[1])
 
 spark = start_spark("summarize", verbose=False)
 spark.range(10**12).where("xxhash64(id) = 0").createOrReplaceTempView("slow_view")
@@ -28,13 +29,19 @@ sys.exit(main(["summarize", "slow_view"]))
 """
 
 
-def test_interrupt_during_a_spark_job_exits_130_without_an_error():
+@pytest.mark.parametrize(
+    ("statement", "exit_code", "errors"),
+    [
+        ("os.kill(os.getpid(), signal.SIGINT)", 130, []),
+        ("spark.sparkContext._gateway.proc.kill()", 1, ["Error: Spark's JVM exited with status -9"]),
+    ],
+)
+def test_a_signal_during_a_spark_job_gives_no_traceback(statement, exit_code, errors):
     environment = os.environ | {"SPARK_SUBMIT_OPTS": "-XX:TieredStopAtLevel=1"}
-    process = subprocess.run(
-        [sys.executable, "-c", INTERRUPTED_PROGRAM], env=environment, capture_output=True, text=True, timeout=120
-    )
-    assert process.returncode == 130
-    assert "Error" not in process.stderr
+    command = [sys.executable, "-c", INTERRUPTED_PROGRAM, statement]
+    process = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+    assert process.returncode == exit_code
+    assert [line.partition(".")[0] for line in process.stderr.splitlines() if "Error" in line] == errors
     assert "Traceback" not in process.stderr
 
 

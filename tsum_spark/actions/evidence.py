@@ -1,7 +1,8 @@
 """Adding to a result what its report and exports show beyond the counts."""
 
+import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -13,14 +14,7 @@ from pyspark.sql import DataFrame
 from tsum_spark.actions.exclusions import TrafficSources, build_exclusion_lists
 from tsum_spark.actions.options import EvidenceOptions, ReportOptions
 from tsum_spark.core.arrays import FloatArray
-from tsum_spark.core.search.time_bins import (
-    SECONDS_PER_DAY,
-    TimeBins,
-    choose_time_bins,
-    compute_fold_seconds,
-    from_seconds,
-    refine_time_bins,
-)
+from tsum_spark.core.search.time_bins import SECONDS_PER_DAY, TimeBins, choose_time_bins, from_seconds
 from tsum_spark.dataset.aggregations.evidence import (
     ALL_ROWS_GROUP,
     EvidenceQuery,
@@ -29,7 +23,6 @@ from tsum_spark.dataset.aggregations.evidence import (
     aggregate_timelines,
     aggregate_value_costs,
 )
-from tsum_spark.dataset.aggregations.time_extents import measure_time_extents
 from tsum_spark.dataset.caching import cache_if_text
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.metric import Amount
@@ -43,7 +36,6 @@ from tsum_spark.progress import log_step
 from tsum_spark.report.block_formats import request_formats
 from tsum_spark.report.exports import build_any_pattern_sql
 from tsum_spark.results.base import Count, round_count
-from tsum_spark.results.condition import JsonScalar
 from tsum_spark.results.evidence import MAX_EVIDENCE_PATTERNS, Evidence, GroupEvidence, TimelineAxis
 from tsum_spark.results.explanation import Explanation, RatioTimeline
 from tsum_spark.results.findings import select_actionable_findings
@@ -58,8 +50,6 @@ from tsum_spark.spark.sql_validation import check_expression
 PatternResultT = TypeVar("PatternResultT", bound=PatternResult)
 
 _MAX_EXAMPLE_COLUMNS = 30
-_MAX_BIN_REFINEMENTS = 3
-_MAX_DAILY_BINS = 400  # a year and a month, at over two pixels each in a report
 _MAX_COST_VALUES = 10_000
 
 
@@ -119,7 +109,7 @@ def collect_evidence(
         frame=window.frame.where(" OR ".join(f"{amount.sql} != 0" for amount in amounts)),
         wheres=[pattern.where for pattern in result.patterns[:MAX_EVIDENCE_PATTERNS]],
         amounts=[amount.sql for amount in amounts],
-        seconds=window.get_time_scale(time_column).seconds if time_column else None,
+        seconds=window.get_time_scale(time_column).seconds if time_column else "bigint(NULL)",
         address=window.get_address_scale(address_column).address if address_column else None,
         cost=_build_cost_sql(window, settings.cost) if settings.cost else None,
         example_columns=_choose_example_columns(result, window, settings, time_column),
@@ -128,11 +118,18 @@ def collect_evidence(
     statistics = defaultdict(GroupStatistics, aggregate_group_statistics(query))
     overall = statistics.pop(ALL_ROWS_GROUP, GroupStatistics())
     hashes = sorted({row_hash for group in statistics.values() for row_hash in group.example_hashes})
-    bins, sums, examples = _measure_timelines(query, overall, fixed_bins, hashes, result.timezone)
+    bins = TimeBins(0, 1, 0)
+    if overall.first is not None:
+        bins = fixed_bins or choose_time_bins(*overall.extent, overall.is_daily)
+    sums, examples = aggregate_timelines(query, bins, hashes=hashes, zone=result.timezone)
     for amount, total in zip(amounts, sums.sum(axis=(1, 2)), strict=True):
         amount.check_total(window.frame, total)
     by_pattern = sums[:, : query.anomaly_groups.start]
-    usual = _estimate_expected_timelines(result, baseline, time_column, bins, by_pattern[0])
+    usual: FloatArray = np.zeros((len(by_pattern[0]), 0))
+    if not isinstance(result, Explanation) and by_pattern[0].any():
+        usual = np.outer(by_pattern[0].sum(axis=1), by_pattern[0].sum(axis=0) / by_pattern[0].sum())
+    elif isinstance(result, Explanation) and baseline and time_column and bins.count:
+        usual = _estimate_baseline_timelines(result, baseline, time_column, bins, by_pattern[0])
 
     def build_group_evidence(group: int, counts: FloatArray, usual_counts: Iterable[float] = ()) -> GroupEvidence:
         facts = overall if group == ALL_ROWS_GROUP else statistics[group]
@@ -149,10 +146,9 @@ def collect_evidence(
     cost_by = window.columns.find(settings.cost_by) if settings.cost_by else None
     findings_sql = build_any_pattern_sql(select_actionable_findings(result))
     costs = aggregate_value_costs(query, findings_sql, cost_by.sql, _MAX_COST_VALUES + 1) if cost_by else []
+    axis = TimelineAxis(time_column, str(from_seconds(bins.start)), bins.size) if time_column and bins.count else None
     evidence = Evidence(
-        axis=TimelineAxis(time_column, str(from_seconds(bins.start)), bins.size)
-        if time_column and bins.count
-        else None,
+        axis=axis,
         address_column=address_column,
         cost_column=window.columns.find(settings.cost).name if settings.cost else None,
         example_columns=tuple(column.name for column in query.example_columns),
@@ -170,7 +166,7 @@ def collect_evidence(
     if costs[_MAX_COST_VALUES:]:
         warnings.append(f"The cost table has only the {_MAX_COST_VALUES:,} costliest values of {evidence.cost_by}.")
     changes: dict[str, Any] = {"evidence": evidence, "warnings": (*result.warnings, *warnings)}
-    if amounts[1:] and evidence.axis:
+    if amounts[1:] and axis:
         ratios = [by_pattern[1:].sum(axis=1), *by_pattern[1:, :-1].swapaxes(0, 1)]
         changes["ratio_timelines"] = tuple(RatioTimeline(*map(_round_counts, ratio)) for ratio in ratios)
     return replace(result, **changes)
@@ -216,54 +212,19 @@ def _choose_example_columns(
     return [window.columns.find(name) for name in window.column_names if name in selected[:_MAX_EXAMPLE_COLUMNS]]
 
 
-def _measure_timelines(
-    query: EvidenceQuery, overall: GroupStatistics, fixed_bins: TimeBins | None, hashes: Sequence[int], zone: str
-) -> tuple[TimeBins, FloatArray, dict[int, list[tuple[JsonScalar, ...]]]]:
-    """Sum by bins that suit the rows' times, and again by finer ones while a few stray times squeeze the others."""
-    if overall.first is None or overall.last is None:
-        return TimeBins(0, 1, 0), *aggregate_timelines(query, "-1", TimeBins(0, 1, 0), hashes, zone)
-    first, last = overall.first, overall.last
-
-    def round_to_days(bins: TimeBins) -> TimeBins:
-        first_day, last_day = max(bins.start, first) // SECONDS_PER_DAY, min(bins.end - 1, last) // SECONDS_PER_DAY
-        days = (last_day - first_day) // _MAX_DAILY_BINS + 1
-        daily = TimeBins(first_day * SECONDS_PER_DAY, days * SECONDS_PER_DAY, (last_day - first_day) // days + 1)
-        return daily if overall.is_daily and first < last else bins
-
-    bins = fixed_bins or round_to_days(choose_time_bins(first, last))
-    sums, examples = aggregate_timelines(query, f"{query.seconds} - {bins.start}L", bins, hashes, zone)
-    for _ in range(_MAX_BIN_REFINEMENTS):
-        finer = refine_time_bins(bins, sums[0, : query.anomaly_groups.start].sum(axis=0))
-        if not finer or (finer := round_to_days(finer)).size >= bins.size:
-            break
-        bins, (sums, _) = finer, aggregate_timelines(query, f"{query.seconds} - {finer.start}L", finer)
-    return bins, sums, examples
-
-
-def _estimate_expected_timelines(
-    result: PatternResult, baseline: Dataset | None, time: str | None, bins: TimeBins, rows: FloatArray
+def _estimate_baseline_timelines(
+    result: Explanation, baseline: Dataset, time_column: str, bins: TimeBins, rows: FloatArray
 ) -> FloatArray:
-    """Estimate each group's timeline from the baseline, or in a summary from the shape of all rows."""
-    if not isinstance(result, Explanation) and rows.any():
-        return np.outer(rows.sum(axis=1), rows.sum(axis=0) / rows.sum())
-    if not (
-        isinstance(result, Explanation)
-        and baseline
-        and time
-        and bins.count
-        and (scale := baseline.find_time_scale(time))
-    ):
+    """Wrap each group's baseline rows onto `bins`, and scale them to the window's `rows`."""
+    if not (scale := baseline.find_time_scale(time_column)):
         return np.zeros((len(rows), 0))
-    weight, seconds = baseline.build_weight(result.baseline_weight), scale.seconds
-    query = EvidenceQuery(
-        baseline.frame, [cause.baseline_where for cause in result.patterns[:MAX_EVIDENCE_PATTERNS]], [weight.sql]
-    )
-    # A window of a day or more is always folded by whole days, which spares a pass.
-    extent = (
-        measure_time_extents(baseline, {time: scale}).get(time) if bins.end - bins.start < SECONDS_PER_DAY else None
-    )
-    fold = compute_fold_seconds(bins, extent.first, extent.last) if extent else compute_fold_seconds(bins, 0, 0)
-    earlier = aggregate_timelines(query, f"pmod({seconds} - {bins.start}L, {fold}L)", bins)[0][0]
+    wheres = [cause.baseline_where for cause in result.patterns[:MAX_EVIDENCE_PATTERNS]]
+    query = EvidenceQuery(baseline.frame, wheres, [baseline.build_weight(result.baseline_weight).sql], scale.seconds)
+    length, quarter = bins.end - bins.start, bins.count // 4
+    earlier = aggregate_timelines(query, bins, math.ceil(length / SECONDS_PER_DAY) * SECONDS_PER_DAY)[0][0]
+    if length < SECONDS_PER_DAY and not earlier[:, quarter : bins.count - quarter].any():
+        # The baseline lies at another time of day, so it is wrapped by the window's length instead of whole days.
+        earlier = aggregate_timelines(query, bins, length)[0][0]
     # The rest sets the scale, as it does for `expected`, so that a spike does not raise its own baseline.
     ordinary = -1 if rows[-1].any() and earlier[-1].any() else slice(None)
     return earlier * rows[ordinary].sum() / earlier[ordinary].sum() if earlier.any() else np.zeros((len(rows), 0))

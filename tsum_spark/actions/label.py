@@ -1,8 +1,6 @@
 """Adding each row's pattern id to a table."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 
 import pandas as pd
 import pyarrow as pa
@@ -18,13 +16,7 @@ from tsum_spark.results.pattern import PatternResult
 from tsum_spark.spark.columns import resolve_columns
 from tsum_spark.spark.session import TableLike, to_spark_frame
 
-
-@dataclass(frozen=True)
-class LabelCounts:
-    """Rows by id, and under None those with no match."""
-
-    patterns: Mapping[str | None, Count]
-    anomalies: Mapping[str | None, Count] = field(default_factory=dict)
+LabelCounts = dict[str | None, Count]  # rows by id, and under None those with no match
 
 
 def label_table(result: PatternResult, table: TableLike, column: str) -> TableLike:
@@ -41,18 +33,15 @@ def label_table(result: PatternResult, table: TableLike, column: str) -> TableLi
     return table
 
 
-def count_labels(result: PatternResult, rows: DataFrame, column: str) -> LabelCounts:
-    """Count labelled `rows`, by the result's weight if they have that column."""
+def count_labels(result: PatternResult, rows: DataFrame, column: str) -> list[LabelCounts]:
+    """Count labelled `rows` by pattern and by anomaly, with the result's weight if they have that column."""
     weight = Amount()
     column_names = {usable.name.casefold() for usable in resolve_columns(rows).usable}
     if result.weight and result.weight.casefold() in column_names:
         weight = open_dataset(rows, HierarchyOptions()).build_weight(result.weight)
     labels, sums = sum_weight_by_labels(rows, list(list_label_columns(result, column)), weight)
-    return LabelCounts(*(_sum_by_id(ids, sums) for ids in labels))
-
-
-def _sum_by_id(ids: Sequence[str | None], sums: Sequence[float]) -> dict[str | None, Count]:
-    totals: dict[str | None, float] = defaultdict(float)
-    for label, amount in zip(ids, sums, strict=True):
-        totals[label] += amount
-    return {label: round_count(total) for label, total in totals.items()}
+    counts: list[LabelCounts] = [defaultdict(float), defaultdict(float)]
+    for totals, ids in zip(counts, labels, strict=False):
+        for label, amount in zip(ids, sums, strict=True):
+            totals[label] += amount
+    return [{label: round_count(total) for label, total in totals.items()} for totals in counts]

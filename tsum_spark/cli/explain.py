@@ -10,8 +10,7 @@ from tsum_spark.analyses.explain.options import ExplainOptions
 from tsum_spark.analyses.explain.pipeline import run_explain
 from tsum_spark.cli.inputs import open_input
 from tsum_spark.cli.options import Paths, SelectionOptions
-from tsum_spark.cli.outputs import ReportArguments, add_requested_evidence, check_outputs, emit_result
-from tsum_spark.dataset.named_parameters import check_named_parameters
+from tsum_spark.cli.outputs import ReportArguments, add_requested_evidence, check_options, emit_result
 from tsum_spark.options import FlagSpec
 
 
@@ -39,11 +38,10 @@ class ExplainArguments(ReportArguments, ExplainOptions, SelectionOptions):
 
 def run(options: ExplainArguments, spark: SparkSession) -> int:
     with open_input(spark, options, side="window" if options.baseline else "both") as read:
-        check_outputs(options, read.frame)
         baseline_input = open_input(spark, options, options.baseline, "baseline") if options.baseline else nullcontext()
         with baseline_input as baseline:
             inputs = [read, baseline] if baseline else [read]
-            check_named_parameters(options, *(side.unfiltered_frame for side in inputs))
+            check_options(options, *inputs)
             result, traffic = run_explain(read.frame, baseline.frame if baseline else None, options)
             emit_result(add_requested_evidence(result, traffic, options), options, *inputs)
     return 0

@@ -1,6 +1,5 @@
 """Stopping a job on Ctrl-C or SIGTERM, so that its temporary files are removed."""
 
-import logging
 import signal
 import threading
 from collections.abc import Iterator
@@ -26,13 +25,11 @@ def cancel_jobs_on_interrupt() -> Iterator[None]:
         yield
         return
     previous_handlers = {number: signal.signal(number, _handle_interrupt) for number in _SIGNALS}
-    previous_level = logging.root.manager.disable
     try:
         yield
     finally:
         for number, handler in previous_handlers.items():
             signal.signal(number, handler)
-        logging.disable(previous_level)
 
 
 def is_caused_by_interrupt(error: BaseException | None) -> bool:
@@ -43,7 +40,6 @@ def is_caused_by_interrupt(error: BaseException | None) -> bool:
 
 
 def _handle_interrupt(signal_number: int, frame: FrameType | None) -> NoReturn:
-    logging.disable()  # Py4J logs a traceback for an interrupted call.
     thread = threading.Thread(target=_cancel_jobs, daemon=True)  # Py4J gives each thread its own connection.
     thread.start()
     thread.join(_CANCEL_TIMEOUT_SECONDS)

@@ -13,7 +13,7 @@ from tsum_spark.actions.label_writer import OutputFormat, check_output_unused, g
 from tsum_spark.actions.selection import load_reference
 from tsum_spark.cli.console import print_view, stop_progress
 from tsum_spark.cli.inputs import open_input
-from tsum_spark.cli.options import SelectionOptions, VerbosityOptions
+from tsum_spark.cli.options import OutputOptions, SelectionOptions
 from tsum_spark.dataset.pattern_matching import add_label_column
 from tsum_spark.errors import InputError
 from tsum_spark.options import FlagSpec, JobOptions
@@ -30,7 +30,7 @@ class ResultOptions(JobOptions):
     )
 
 
-class LabelArguments(VerbosityOptions, SelectionOptions, ResultOptions):
+class LabelArguments(OutputOptions, SelectionOptions, ResultOptions):
     """Which rows does each pattern hold? Counts them, and with --out writes them with each row's pattern id."""
 
     usual_options = ("out", "where", "without")
@@ -42,7 +42,6 @@ class LabelArguments(VerbosityOptions, SelectionOptions, ResultOptions):
     label_column: Annotated[str, FlagSpec("NAME")] = Field(
         DEFAULT_LABEL_COLUMN, min_length=1, description="the new column"
     )
-    as_json: bool = Field(False, alias="json", description="print the counts alone, as JSON")
 
     @model_validator(mode="after")
     def _check_formats_agree(self) -> Self:
@@ -62,7 +61,7 @@ def run(options: LabelArguments, spark: SparkSession) -> int:
     with open_input(spark, options) as opened:
         rows = add_label_column(opened.frame, result, options.label_column, "label_column")
         log_step("Counting each pattern's rows")
-        counts = count_labels(result, rows, options.label_column)
+        by_pattern, by_anomaly = counts = count_labels(result, rows, options.label_column)
         warnings = [*opened.warnings, *([f"Bad rows skipped: {opened.skipped_rows:,}."] if opened.skipped_rows else [])]
         if options.out:
             check_no_path_overlap(options.out, options.inputs, opened.frame)
@@ -72,11 +71,9 @@ def run(options: LabelArguments, spark: SparkSession) -> int:
     if options.as_json:
         stop_progress()
         document = {
-            "patterns": [{"id": pattern.id, "rows": counts.patterns.get(pattern.id, 0)} for pattern in result.patterns],
-            "rest": {"rows": counts.patterns.get(None, 0)},
-            "anomalies": [
-                {"id": anomaly.id, "rows": counts.anomalies.get(anomaly.id, 0)} for anomaly in get_anomalies(result)
-            ],
+            "patterns": [{"id": pattern.id, "rows": by_pattern.get(pattern.id, 0)} for pattern in result.patterns],
+            "rest": {"rows": by_pattern.get(None, 0)},
+            "anomalies": [{"id": item.id, "rows": by_anomaly.get(item.id, 0)} for item in get_anomalies(result)],
             "warnings": warnings,
         }
         print(json.dumps(document, indent=1))

@@ -1,9 +1,14 @@
 """`tsum-spark JOB …`, which is also what `spark-submit jobs/JOB.py …` runs."""
 
+import logging
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from importlib import import_module
+from subprocess import TimeoutExpired
 from typing import NoReturn
+
+from pyspark import SparkContext
 
 from tsum_spark.cli.config import load_options
 from tsum_spark.cli.console import print_error, show_progress
@@ -23,6 +28,7 @@ JOBS = {
     "watch": "Was there a spike in the last period, and have we seen its cause before?",
     "label": "Which rows does each pattern hold?",
 }
+_JVM_EXIT_ADVICE = "It may have run out of memory. Pass --verbose for its log."
 
 
 def run(job: str | None = None) -> NoReturn:
@@ -40,6 +46,10 @@ def main(arguments: Sequence[str]) -> int:
         if isinstance(error, InputError):
             print_error(str(error))
             return 2
+        if "--verbose" not in arguments and (jvm := getattr(SparkContext._gateway, "proc", None)):
+            with suppress(TimeoutExpired):  # A JVM's sockets close a moment before it has exited.
+                print_error(f"Spark's JVM exited with status {jvm.wait(timeout=1)}. {_JVM_EXIT_ADVICE}")
+                return 1
         if "--verbose" in arguments or not isinstance(error, SPARK_ERRORS):
             raise
         print_error(f"Spark failed: {format_root_cause(error)} Pass --verbose for its log.")
@@ -60,11 +70,14 @@ def _run_job(job: str, arguments: Sequence[str]) -> int:
     flags = vars(build_parser(job, model).parse_intermixed_args(arguments))
     config = flags.pop("config", None)
     options = load_options(model, flags, config)
+    if not options.verbose:  # Py4J logs a traceback for each call that is interrupted or loses its connection.
+        logging.basicConfig(handlers=[logging.NullHandler()])
     # spark-submit merges the two output streams, so progress would corrupt the JSON.
     with show_progress(quiet=getattr(options, "as_json", False)):
         log_step("Starting Spark")
         inputs = [*options.inputs, *getattr(options, "baseline", ())]
-        spark = start_spark(job, options.verbose, inputs)
+        with getattr(module, "notify_on_failure", nullcontext)(options):  # `watch` runs unattended
+            spark = start_spark(job, options.verbose, inputs)
         with cancel_jobs_on_interrupt():
             check_settings(spark)
             exit_code = int(module.run(options, spark))

@@ -47,11 +47,8 @@ class SelectionOptions(InputOptions):
         return options
 
 
-class VerbosityOptions(JobOptions):
+class OutputOptions(JobOptions):
     verbose: bool = Field(False, description="also show how the result was computed, and Spark's own log")
-
-
-class OutputOptions(VerbosityOptions):
     out: Annotated[str | None, FlagSpec("DIR")] = Field(
         None, description="a directory or URI for the result and report"
     )

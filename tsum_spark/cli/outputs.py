@@ -3,8 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-from pyspark.sql import DataFrame
-
 from tsum_spark.actions.evidence import PatternResultT, add_evidence
 from tsum_spark.actions.exclusions import TrafficSources
 from tsum_spark.actions.export import export_result
@@ -14,6 +12,7 @@ from tsum_spark.cli.console import print_view, stop_progress
 from tsum_spark.cli.follow_up import build_follow_up_commands
 from tsum_spark.cli.inputs import JobInput
 from tsum_spark.cli.options import OutputOptions, SelectionOptions
+from tsum_spark.dataset.named_parameters import check_named_parameters
 from tsum_spark.errors import InputError
 from tsum_spark.readers import storage
 from tsum_spark.readers.snapshots import check_unchanged
@@ -26,9 +25,10 @@ class ReportArguments(OutputOptions, ReportOptions):
     """The output options of a job whose result has patterns."""
 
 
-def check_outputs(options: ReportArguments, table: DataFrame) -> None:
-    """Validate the output options before the search, which may take long."""
-    options.check_inputs(resolve_columns(table))
+def check_options(options: ReportArguments, *inputs: JobInput) -> None:
+    """Check the options against `inputs` and the file system before the search, which may take long."""
+    options.check_inputs(resolve_columns(inputs[0].frame))
+    check_named_parameters(options, *(opened.unfiltered_frame for opened in inputs))
     if options.out and storage.exists(options.out) and not storage.is_directory(options.out):
         raise InputError(f"--out must be a directory, but {options.out} is a file.")
 

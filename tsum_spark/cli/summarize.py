@@ -10,8 +10,7 @@ from tsum_spark.analyses.summarize.options import SummarizeOptions
 from tsum_spark.analyses.summarize.pipeline import run_summarize
 from tsum_spark.cli.inputs import open_input
 from tsum_spark.cli.options import SelectionOptions
-from tsum_spark.cli.outputs import ReportArguments, add_requested_evidence, check_outputs, emit_result
-from tsum_spark.dataset.named_parameters import check_named_parameters
+from tsum_spark.cli.outputs import ReportArguments, add_requested_evidence, check_options, emit_result
 from tsum_spark.results.summary import Summary
 
 
@@ -23,8 +22,7 @@ class SummarizeArguments(ReportArguments, SummarizeOptions, SelectionOptions):
 
 def run(options: SummarizeArguments, spark: SparkSession) -> int:
     with open_input(spark, options) as read:
-        check_outputs(options, read.frame)
-        check_named_parameters(options, read.unfiltered_frame)
+        check_options(options, read)
         summary, dataset = run_summarize(read.frame, options)
         summary = _drop_filtered_values(summary, read.input_filter)
         emit_result(add_requested_evidence(summary, TrafficSources(dataset, None), options), options, read)

@@ -3,20 +3,18 @@
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, astuple
-from itertools import zip_longest
 
 from tsum_spark.report.block_formats import build_exclusion_files
 from tsum_spark.report.formatting import escape_control_characters, format_count, format_pattern
 from tsum_spark.report.spreadsheet import format_csv
 from tsum_spark.results.base import Result
-from tsum_spark.results.evidence import GroupEvidence
 from tsum_spark.results.exclusions import ExclusionList
 from tsum_spark.results.explanation import Explanation
-from tsum_spark.results.findings import format_pattern_number
+from tsum_spark.results.findings import get_evidence, number_patterns
 from tsum_spark.results.generalization import Generalization
 from tsum_spark.results.pattern import Pattern, PatternResult
 from tsum_spark.results.period import select_actionable_causes
-from tsum_spark.results.summary import get_anomalies
+from tsum_spark.results.summary import Anomaly, get_anomalies
 
 COSTS_FILE = "costs.csv"
 _EVIDENCE_FIELDS = ("first_seen", "last_seen", "addresses", "cost")
@@ -28,12 +26,9 @@ def build_export_files(result: Result) -> dict[str, str]:
         states = result.states.astype(object).where(result.states.notna(), None)
         return {"states.csv": format_csv(list(states.columns), states.to_numpy().tolist())}
     assert isinstance(result, PatternResult)
-    files = {
-        "patterns.csv": format_patterns_csv(result.patterns, result.evidence.patterns if result.evidence else ()),
-        "patterns.sql": format_patterns_sql(result),
-    }
+    files = {"patterns.csv": format_patterns_csv(result, result.patterns), "patterns.sql": format_patterns_sql(result)}
     if anomalies := get_anomalies(result):
-        files["anomalies.csv"] = format_patterns_csv(anomalies, result.evidence.anomalies if result.evidence else ())
+        files["anomalies.csv"] = format_patterns_csv(result, anomalies)
     if result.evidence and result.evidence.cost_by:
         header = [result.evidence.cost_by, "rows", "cost", "total_rows", "total_cost"]
         files[COSTS_FILE] = format_csv(header, map(astuple, result.evidence.costs))
@@ -54,17 +49,14 @@ def build_any_pattern_sql(patterns: Sequence[Pattern]) -> str:
 
 
 def format_patterns_sql(result: PatternResult) -> str:
-    def format_filter(number: int | str, kind: str, pattern: Pattern) -> str:
-        # A comment holds no logged value: a trailing backslash or `${…}` would act even there.
-        name = f"{number}. {kind} {escape_control_characters(pattern.id)}"
-        return f"-- {name}: {format_count(pattern.matched_rows)} rows\n{pattern.where}"
-
     parts = ["-- Spark SQL filters over the input's own columns. Each can follow WHERE."]
-    if anomalies := get_anomalies(result):
-        parts += [format_filter(number, "Anomaly", anomaly) for number, anomaly in enumerate(anomalies, 1)]
-        parts.append(f"-- All rows but those of the anomalies\nNOT {build_any_pattern_sql(anomalies)}")
-    for index, pattern in enumerate(result.patterns):
-        parts.append(format_filter(format_pattern_number(result, index), "Pattern", pattern))
+    anomalies = get_anomalies(result)
+    for number, pattern in number_patterns(result).items():
+        # A comment holds no logged value: a trailing backslash or `${…}` would act even there.
+        name = f"{'Anomaly' if isinstance(pattern, Anomaly) else 'Pattern'} {escape_control_characters(pattern.id)}"
+        parts.append(f"-- {number}. {name}: {format_count(pattern.matched_rows)} rows\n{pattern.where}")
+        if anomalies and pattern is anomalies[-1]:
+            parts.append(f"-- All rows but those of the anomalies\nNOT {build_any_pattern_sql(anomalies)}")
     if isinstance(result, Explanation) and (causes := select_actionable_causes(result)):
         parts.append(f"-- All rows but those of the causes to act on\nNOT {build_any_pattern_sql(causes)}")
     elif result.patterns:
@@ -72,14 +64,14 @@ def format_patterns_sql(result: PatternResult) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def format_patterns_csv(patterns: Sequence[Pattern], pattern_evidence: Sequence[GroupEvidence]) -> str:
+def format_patterns_csv(result: PatternResult, patterns: Sequence[Pattern]) -> str:
     rows = []
-    for pattern, facts in zip_longest(patterns, pattern_evidence[: len(patterns)]):
+    for pattern in patterns:
         cells = {name: cell for name, cell in asdict(pattern).items() if not isinstance(cell, tuple | dict)}
         cells.pop("outcome", None)
         if outcome := getattr(pattern, "outcome", None):
             cells |= {"conversions": outcome.observed, "expected_conversions": outcome.expected}
-        cells |= {name: getattr(facts, name) for name in _EVIDENCE_FIELDS if facts}
+        cells |= {name: getattr(get_evidence(result, pattern), name) for name in _EVIDENCE_FIELDS if result.evidence}
         rows.append({"id": pattern.id, "pattern": format_pattern(pattern.conditions)} | cells)
     header = list(dict.fromkeys(name for row in rows for name in row)) or ["id", "pattern", "where", "rows"]
     return format_csv(header, ([row.get(name) for name in header] for row in rows))

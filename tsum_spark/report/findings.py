@@ -12,29 +12,30 @@ from tsum_spark.report.formatting import (
     format_range,
 )
 from tsum_spark.results.condition import Condition
-from tsum_spark.results.evidence import GroupEvidence
 from tsum_spark.results.explanation import Cause
-from tsum_spark.results.pattern import PatternResult, Trait, get_hierarchy_kinds
-from tsum_spark.results.summary import Anomaly
+from tsum_spark.results.findings import get_evidence
+from tsum_spark.results.pattern import PatternResult, get_hierarchy_kinds
+from tsum_spark.results.summary import Anomaly, Summary
 
 # What keeps the sentence within two lines of a terminal.
 _MAX_CONDITIONS = 3
 _MIN_TRAIT_SHARE = 0.95  # the sentence states a trait without its share
 
 
-def format_finding(result: PatternResult, finding: Anomaly | Cause, facts: GroupEvidence) -> str:
+def format_finding(result: PatternResult, finding: Anomaly | Cause) -> str:
     """For example: 256 addresses in 203.0.113.0/24 sent 1,800 rows on 2026-03-10, against none expected"""
-    conditions, interval = split_interval(result, finding.conditions)
-    senders, conditions = _describe_senders(result, conditions, facts)
+    interval, when = find_interval(result, finding)
+    senders, conditions = _describe_senders(result, finding, [term for term in finding.conditions if term != interval])
     amount = format_amount(finding.matched_rows if isinstance(finding, Anomaly) else finding.rows, result.weight)
     if isinstance(finding, Anomaly) and finding.is_unexplained:
         clause = f"An unexplained peak had {amount}"
     elif senders:
-        description = _format_conditions(conditions or _select_trait(result, finding), " containing ")
-        clause = f"{senders} sent {amount}" + (f" with {description}" if description else "")
+        description = _format_conditions(conditions or _select_trait(result, finding))
+        preposition = "where" if " contains " in description else "with"
+        clause = f"{senders} sent {amount}" + (f" {preposition} {description}" if description else "")
     else:
         clause = f"{_format_conditions(conditions) or 'All traffic'} had {amount}"
-    if when := interval or format_seen_interval(result, finding, facts):
+    if when:
         clause += f" {_add_preposition(when)}" + (f" {result.timezone}" if ":" in when else "")
     if isinstance(finding, Anomaly) and finding.basis == "conversions" and finding.outcome:
         conversions = format_count_with_noun(finding.outcome.observed, "conversion")
@@ -42,29 +43,18 @@ def format_finding(result: PatternResult, finding: Anomaly | Cause, facts: Group
     return f"{clause}, against {format_estimate(finding.expected) if finding.expected else 'none'} expected"
 
 
-def split_interval(result: PatternResult, conditions: Sequence[Condition]) -> tuple[list[Condition], str]:
-    """Return the conditions but the one that is a range of time, and that range as text, if there is just one."""
-    kinds = get_hierarchy_kinds(result)
-    match [condition for condition in conditions if condition.op == "range" and kinds.get(condition.column) == "time"]:
-        case [Condition(value=[start, end]) as interval]:
-            return [condition for condition in conditions if condition != interval], format_interval(start, end)
-    return list(conditions), ""
+def find_interval(result: PatternResult, finding: Anomaly | Cause) -> tuple[Condition | None, str]:
+    """Return the condition or trait that is a range of time, and as text when the finding's rows came.
 
-
-def format_seen_interval(result: PatternResult, finding: Anomaly | Cause, facts: GroupEvidence) -> str:
-    """Say when the rows of a finding without an interval came; empty if they start and end with the table."""
-    _, interval = split_interval(result, _list_certain_traits(finding))
-    if interval or not (facts.first_seen and facts.last_seen and facts.timeline):
-        return interval
-    return "" if facts.timeline[0] and facts.timeline[-1] else format_extent(facts.first_seen, facts.last_seen)
-
-
-def list_other_traits(result: PatternResult, finding: Anomaly | Cause) -> list[Trait]:
-    """Return the traits but the one that `format_seen_interval` gives."""
-    if split_interval(result, finding.conditions)[1]:
-        return list(finding.traits)
-    others, _ = split_interval(result, _list_certain_traits(finding))
-    return [trait for trait in finding.traits if trait.share < _MIN_TRAIT_SHARE or trait.condition in others]
+    Without such a range the text gives their first and last time, or is empty if those are the table's.
+    """
+    kinds, facts = get_hierarchy_kinds(result), get_evidence(result, finding)
+    for condition in (*finding.conditions, *_list_certain_traits(finding)):
+        if condition.op == "range" and kinds.get(condition.column) == "time" and isinstance(condition.value, list):
+            return condition, format_interval(*condition.value)
+    if facts.first_seen and facts.last_seen and facts.timeline and not (facts.timeline[0] and facts.timeline[-1]):
+        return None, format_extent(facts.first_seen, facts.last_seen)
+    return None, ""
 
 
 def format_extent(first: str, last: str) -> str:
@@ -86,12 +76,14 @@ def _add_preposition(interval: str) -> str:
 
 
 def _describe_senders(
-    result: PatternResult, conditions: list[Condition], facts: GroupEvidence
+    result: PatternResult, finding: Anomaly | Cause, conditions: list[Condition]
 ) -> tuple[str, list[Condition]]:
     """Return the addresses that sent a finding's rows as text, if they are known, and the conditions that remain."""
     columns = [name for name, kind in get_hierarchy_kinds(result).items() if kind == "ip"]
     # With several columns of addresses, the count may be of another one.
-    count = facts.addresses if len(columns) == 1 else None
+    count = get_evidence(result, finding).addresses if len(columns) == 1 else None
+    if not count and isinstance(result, Summary) and not result.sampled and [result.visitor_column] == columns:
+        count = getattr(finding, "visitors", None)
     for condition in conditions:
         values = condition.value if isinstance(condition.value, list) else [condition.value]
         if condition.column in columns and (senders := format_addresses(values, count)):
@@ -109,11 +101,8 @@ def _select_trait(result: PatternResult, finding: Anomaly | Cause) -> list[Condi
     return [trait for trait in traits if trait.column not in kinds and trait.value is not None][:1]
 
 
-def _format_conditions(conditions: Sequence[Condition], contains: str = " contains ") -> str:
-    labels = [
-        format_brief_condition(condition).replace(" contains ", contains, int(condition.op == "contains"))
-        for condition in conditions[:_MAX_CONDITIONS]
-    ]
+def _format_conditions(conditions: Sequence[Condition]) -> str:
+    labels = list(map(format_brief_condition, conditions[:_MAX_CONDITIONS]))
     if hidden_count := len(conditions) - len(labels):
         labels.append(format_count_with_noun(hidden_count, "more condition"))
     return " and ".join(filter(None, (", ".join(labels[:-1]), *labels[-1:])))

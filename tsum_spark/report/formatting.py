@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 from ipaddress import ip_network
 
+import numpy as np
+
 from tsum_spark.hierarchy.published_ranges import find_provider
 from tsum_spark.masking import MASK, is_secret_name, mask_secrets
 from tsum_spark.report.user_agents import find_user_agent_name
@@ -86,6 +88,10 @@ def format_named_value(value: JsonScalar, column: str = "") -> str:
     return f"{format_value(name)} [#{_compute_digest(str(value))[:4]}]" if name else format_value(value, column)
 
 
+def format_user_agent(text: str) -> str:
+    return format_value(find_user_agent_name(text) or text)
+
+
 def format_addresses(values: Sequence[JsonScalar], host_count: int | None = None) -> str | None:
     """Describe addresses or CIDRs by their number, and their owner or common prefix; None if a value is neither.
 
@@ -134,7 +140,8 @@ def format_pattern(conditions: Iterable[Condition]) -> str:
 
 
 def format_count(count: float) -> str:
-    return f"{count:,.0f}" if count == int(count) or abs(count) >= 100 else f"{count:.3g}"
+    """Format a number in full from 100 up, and below that to three significant digits, without an exponent."""
+    return f"{count:,.0f}" if abs(count) >= 100 else np.format_float_positional(count, 3, fractional=False, trim="-")
 
 
 def format_count_with_noun(count: float, noun: str) -> str:

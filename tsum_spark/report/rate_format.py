@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from tsum_spark.report.formatting import format_count
+
 
 @dataclass(frozen=True)
 class RateFormat:
@@ -11,26 +13,19 @@ class RateFormat:
     @classmethod
     def from_sums(cls, sums: Iterable[tuple[float, float]]) -> "RateFormat":
         """Choose by a ratio's (numerator, denominator) pairs. A fractional amount per count is money, and no share."""
-        return cls(
-            all(
-                0 <= numerator <= denominator and (_is_integer(numerator) or not _is_integer(denominator))
-                for numerator, denominator in sums
-            )
+        is_share = (
+            0 <= numerator <= denominator and (numerator % 1 == 0 or denominator % 1 != 0)
+            for numerator, denominator in sums
         )
+        return cls(all(is_share))
 
-    def format_value(self, value: float) -> str:
-        return f"{_format_number(100 * value)}%" if self.is_percentage else _format_number(value)
+    def format_value(self, value: float | None) -> str:
+        if value is None:
+            return "none"
+        return f"{format_count(100 * value)}%" if self.is_percentage else format_count(value)
 
     def format_difference(self, difference: float) -> str:
-        return f"{_format_number(100 * difference)} pp" if self.is_percentage else _format_number(difference)
+        return f"{format_count(100 * difference)} pp" if self.is_percentage else format_count(difference)
 
-
-def _is_integer(value: float) -> bool:
-    return float(value).is_integer()
-
-
-def _format_number(value: float) -> str:
-    """Give three significant digits, and no exponent."""
-    if abs(value) >= 99.95:
-        return f"{value:,.0f}"
-    return f"{float(f'{value:.3g}'):.12f}".rstrip("0").rstrip(".")
+    def format_change(self, change: float) -> str:
+        return ("-" if change < 0 else "+") + self.format_difference(abs(change))

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
-from typing import Any, Literal
+from typing import Literal
 
 from rich.console import Console
 from rich.text import Text
@@ -25,33 +24,17 @@ class Layout:
     width: int = MAX_OUTPUT_WIDTH
     is_verbose: bool = False  # also the method, every row of a grid, and conditions in full
     is_brief: bool = False  # fewer conditions and figures for each card
-    is_clipped: bool = False  # one line for each remark
-    has_notes: bool = True  # of the view; warnings are always shown
-    max_cards: int | None = None
-    max_minor_cards: int | None = None
-    max_cards_with_remarks: int | None = None
-    max_minor_rows: int | None = None
-
-
-# Each step gives up the least useful of what is left.
-_SHORTENING_STEPS: list[dict[str, Any]] = [
-    {"max_minor_cards": 3, "max_minor_rows": 3},
-    {"is_clipped": True},
-    {"has_notes": False},
-    {"max_minor_cards": 0},
-    {"max_cards_with_remarks": 3},
-    {"max_cards": 5},
-    {"max_minor_rows": 0},
-    {"max_cards": 3},
-]
+    is_clipped: bool = False  # one line for each card's remarks, and of the view's notes only the warnings
+    max_rows: int | None = None  # of each table
+    max_minor_rows: int | None = None  # of each table in a minor section
 
 
 def fit_to_screen(view: View, fullest: Layout, max_lines: int) -> Layout:
-    """Shorten `fullest` until `view` has at most `max_lines`, or no step is left."""
-    for layout in accumulate(_SHORTENING_STEPS, lambda last, step: replace(last, **step), initial=fullest):
-        if len(render_lines(view, layout)) <= max_lines:
-            break
-    return layout
+    """Shorten `fullest`, the least useful parts first, until `view` has at most `max_lines` or no step is left."""
+    layouts = [fullest, replace(fullest, max_minor_rows=3)]
+    layouts += [replace(fullest, is_clipped=True, max_minor_rows=count) for count in (3, 1, 0)]
+    layouts += [replace(layouts[-1], max_rows=count) for count in (7, 5, 3)]
+    return next((layout for layout in layouts if len(render_lines(view, layout)) <= max_lines), layouts[-1])
 
 
 def render_plain_text(view: View, verbose: bool = False) -> str:
@@ -61,7 +44,7 @@ def render_plain_text(view: View, verbose: bool = False) -> str:
 def render_lines(view: View, layout: Layout) -> list[Text]:
     lines = _wrap(view.headline, layout.width, _STATUS_STYLES.get(view.status or "", "bold"))
     lines += [line for sentence in view.lead for line in _wrap(sentence, layout.width)]
-    notes = _render_notes([note for note in view.notes if layout.has_notes or note.is_warning], layout)
+    notes = _render_notes([note for note in view.notes if note.is_warning or not layout.is_clipped], layout)
     for block in filter(None, [*(_render_section(section, layout) for section in view.sections), notes]):
         lines += [Text(), *block]
     for line in lines:
@@ -79,8 +62,8 @@ def _wrap(content: str, width: int, style: str = "", is_clipped: bool = False) -
 
 
 def _render_section(section: Section, layout: Layout) -> list[Text]:
-    cards = section.cards[: layout.max_minor_cards if section.is_minor else layout.max_cards]
-    max_rows = layout.max_minor_rows if section.is_minor else layout.max_cards
+    max_rows = layout.max_minor_rows if section.is_minor else layout.max_rows
+    cards = section.cards[:max_rows]
     lines = [line for grid in section.grids for line in _render_grid(grid, layout, max_rows)]
     if cards:
         counts = (sum(bool(card.number) for card in group) for group in (cards, section.cards))
@@ -120,8 +103,7 @@ def _render_table(title: str, cards: Sequence[PatternCard], layout: Layout) -> I
         first.align("left", title_width)
         row = make_text("".join(map(str.rjust, cells[index], cell_widths)), "" if index else "bold")
         yield Text.assemble(str(card.number or "").ljust(indent), first, row)
-        has_remarks = layout.max_cards_with_remarks is None or index <= layout.max_cards_with_remarks
-        body = _render_card_body(card, has_remarks, replace(layout, width=layout.width - indent))
+        body = _render_card_body(card, replace(layout, width=layout.width - indent))
         yield from (Text.assemble(" " * indent, line) for line in (*others, *body))
         if indent and not index:
             yield Text("─" * (indent + title_width + sum(cell_widths)), "dim")
@@ -136,12 +118,12 @@ def _format_card_title(card: PatternCard, layout: Layout) -> str:
     return sanitize_text(", ".join(filter(None, [*labels, card.when])) + badges)
 
 
-def _render_card_body(card: PatternCard, has_remarks: bool, layout: Layout) -> Iterator[Text]:
+def _render_card_body(card: PatternCard, layout: Layout) -> Iterator[Text]:
     remarks = ["; ".join(card.remarks)] if layout.is_clipped and card.remarks else card.remarks
-    for text in (*(remarks if has_remarks else ()), *(card.details if layout.is_verbose else ())):
+    for text in (*remarks, *(card.details if layout.is_verbose else ())):
         yield from _wrap(text, layout.width, "dim", layout.is_clipped)
     if card.breakdown:
-        yield from _render_grid(card.breakdown, layout, layout.max_cards)
+        yield from _render_grid(card.breakdown, layout, layout.max_rows)
 
 
 def _add_shown_count(heading: str, shown_count: int, total_count: int) -> str:

@@ -42,7 +42,6 @@ class Row:
 
     cells: Sequence[str]
     remark: str = ""
-    share: float | None = None  # drawn as a bar under the first cell
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,6 @@ class Section:
     title: str
     cards: Sequence[PatternCard] = ()
     grids: Sequence[Grid] = ()
-    sql: str | None = None  # for a page
     notes: Sequence[Note] = ()
     is_minor: bool = False  # a terminal shortens it first
 

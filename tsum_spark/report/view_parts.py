@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from tsum_spark.report.chart import Chart, build_timeline_chart
+from tsum_spark.report.exclusion_sections import build_exclusion_sections
 from tsum_spark.report.exports import COSTS_FILE
-from tsum_spark.report.findings import format_extent, format_seen_interval, split_interval
+from tsum_spark.report.findings import find_interval, format_extent
 from tsum_spark.report.formatting import (
     format_brief_condition,
     format_condition,
@@ -18,9 +19,9 @@ from tsum_spark.report.formatting import (
 )
 from tsum_spark.report.view import Figure, Grid, Note, PatternCard, Row, Section
 from tsum_spark.results.base import Result
-from tsum_spark.results.condition import Condition
 from tsum_spark.results.evidence import Evidence, GroupEvidence
 from tsum_spark.results.explanation import Cause, ConversionComparison, Explanation
+from tsum_spark.results.findings import get_evidence, number_patterns, select_actionable_findings
 from tsum_spark.results.pattern import Pattern, PatternResult, Trait
 from tsum_spark.results.summary import Anomaly
 
@@ -52,13 +53,11 @@ def format_traits(traits: Iterable[Trait]) -> str:
     )
 
 
-def format_outcome(outcome: ConversionComparison, is_usual: bool = False) -> str:
+def _format_outcome(outcome: ConversionComparison, is_usual: bool) -> str:
     verdict = "converts worse" if outcome.high < 1 else "converts better" if outcome.low > 1 else "may convert as usual"
-    return (
-        f"{'converts as usual' if is_usual else verdict}: {format_count(outcome.observed)} against "
-        f"{format_estimate(outcome.expected)} expected "
-        f"(95% interval {format_ratio(outcome.low)} to {format_ratio(outcome.high)})"
-    )
+    counts = f"{format_count(outcome.observed)} against {format_estimate(outcome.expected)} expected"
+    interval = f"95% interval {format_ratio(outcome.low)} to {format_ratio(outcome.high)}"
+    return f"{'converts as usual' if is_usual else verdict}: {counts} ({interval})"
 
 
 def format_time_span(result: PatternResult) -> str:
@@ -68,39 +67,41 @@ def format_time_span(result: PatternResult) -> str:
     return f"{format_extent(facts.first_seen, facts.last_seen)} {result.timezone}"
 
 
-def get_pattern_facts(evidence: Evidence | None, index: int) -> GroupEvidence:
-    return evidence.patterns[index] if evidence and index < len(evidence.patterns) else GroupEvidence()
-
-
-def build_overall_figures(evidence: Evidence | None, findings: Sequence[GroupEvidence] = ()) -> list[Figure]:
-    """Give the addresses and the cost of all rows, and the cost of `findings` if each has one."""
+def build_overall_figures(evidence: Evidence | None) -> list[Figure]:
+    """Give the addresses and the cost of all rows."""
     if evidence is None:
         return []
-    costs = [facts.cost for facts in findings if facts.cost is not None]
-    findings_cost = sum(costs) if 0 < len(costs) == len(findings) else None
-    return [
-        *_build_figure("Addresses", evidence.overall.addresses, format_count),
-        *_build_figure(f"Sum of {evidence.cost_column}", evidence.overall.cost, format_cost),
-        *_build_figure("Of that, in the findings", findings_cost, format_cost),
-    ]
+    addresses = _build_figure("Addresses", evidence.overall.addresses, format_count)
+    return [*addresses, *_build_figure(f"Sum of {evidence.cost_column}", evidence.overall.cost, format_cost)]
 
 
-def build_overall_charts(result: PatternResult, findings: Mapping[int, GroupEvidence]) -> list[Chart]:
-    """Chart all rows, with those of each of `findings` in the colour of its number."""
+def build_overall_charts(result: PatternResult) -> list[Chart]:
+    """Chart all rows, with those of each anomaly, and of each cause that is not a small change, in its colour."""
+    actionable = select_actionable_findings(result)
+    findings = {
+        int(number): get_evidence(result, pattern)
+        for number, pattern in number_patterns(result).items()
+        if isinstance(pattern, Anomaly) or (isinstance(pattern, Cause) and pattern.material) or pattern in actionable
+    }
     chart = _build_chart(result, result.evidence.overall, findings) if result.evidence else None
     return [chart] if chart else []
 
 
-def build_pattern_card(
-    result: PatternResult, pattern: Pattern, number: int | str, facts: GroupEvidence, figures: Sequence[Figure]
-) -> PatternCard:
-    """Build what the cards of anomalies, causes and common patterns have in common."""
-    conditions: Sequence[Condition] = pattern.conditions
-    color, when = None, ""
+def build_pattern_card(result: PatternResult, pattern: Pattern, figures: list[Figure], remark: str = "") -> PatternCard:
+    """Build the card of an anomaly, a cause or a common pattern. A finding's `remark` precedes its traits."""
+    number = next(number for number, other in number_patterns(result).items() if other is pattern)
+    facts, conditions = get_evidence(result, pattern), list(pattern.conditions)
+    color, when, remarks = None, "", []
     if isinstance(pattern, Anomaly | Cause):
-        conditions, interval = split_interval(result, conditions)
-        seen = format_seen_interval(result, pattern, facts)
-        color, when = int(number), interval or (seen and f"seen {seen}")
+        color, (interval, when) = int(number), find_interval(result, pattern)
+        when = f"seen {when}" if when and interval not in conditions else when
+        conditions = [condition for condition in conditions if condition != interval]
+        traits = format_traits(trait for trait in pattern.traits if trait.condition != interval)
+        is_drop = isinstance(pattern, Cause) and pattern.excess < 0 and pattern.denominator is None
+        remarks = [
+            _format_outcome(pattern.outcome, getattr(pattern, "converts_as_usual", False)) if pattern.outcome else "",
+            "; ".join(filter(None, [remark, traits and f"{'in the baseline ' * is_drop}also {traits}"])),
+        ]
     labels = list(map(format_condition, conditions))
     in_full = [format_condition(condition, is_whole=True) for condition in conditions]
     example_columns = result.evidence.example_columns if result.evidence else ()
@@ -110,6 +111,7 @@ def build_pattern_card(
         labels=labels or ["all traffic"],
         when=when,
         figures=[*figures, *_build_figure("Cost", facts.cost if color else None, format_cost)],
+        remarks=list(filter(None, remarks)),
         details=[condition for condition in in_full if condition not in labels],
         page_figures=[
             *_build_figure("Addresses", facts.addresses, format_count),
@@ -135,23 +137,14 @@ def build_grid(rows: Sequence[Mapping[str, str]], max_terminal_rows: int) -> Gri
     return Grid(headings, [Row([row.get(heading, "") for heading in headings]) for row in rows], max_terminal_rows)
 
 
-def build_cost_sections(result: PatternResult) -> list[Section]:
-    if not (result.evidence and (column := result.evidence.cost_by)):
-        return []
-    rows = [
-        Row(
-            [
-                format_value(row.value),
-                format_count(row.rows),
-                format_cost(row.cost),
-                format_share(row.cost / row.total_cost) if row.cost is not None and row.total_cost else "",
-            ]
-        )
-        for row in result.evidence.costs[:_MAX_COST_ROWS]
-    ]
-    grid = Grid([column, result.weight or "Rows", "Cost", "Of its whole cost"], rows, _MAX_TERMINAL_COST_ROWS)
-    title = f"Cost of the findings by {column}: {len(result.evidence.costs):,} in {COSTS_FILE}"
-    return [Section(title=title, grids=[grid])] if rows else []
+def build_action_sections(result: PatternResult) -> list[Section]:
+    """Show the exclusion lists, and the costliest values of the cost table."""
+    sections = build_exclusion_sections(result)
+    if not (result.evidence and (column := result.evidence.cost_by) and (costs := result.evidence.costs)):
+        return sections
+    rows = [Row([format_value(row.value), format_count(row.rows), format_cost(row.cost)]) for row in costs]
+    grid = Grid([column, result.weight or "Rows", "Cost"], rows[:_MAX_COST_ROWS], _MAX_TERMINAL_COST_ROWS)
+    return [*sections, Section(title=f"Cost of the findings by {column}: {len(rows):,} in {COSTS_FILE}", grids=[grid])]
 
 
 def _build_figure(label: str, value: object, format_text: Callable[[Any], str] = str) -> list[Figure]:

@@ -4,6 +4,7 @@ Methods that render or write a result import the higher layers when they are cal
 """
 
 import json
+import re
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
 from os import PathLike
@@ -17,6 +18,8 @@ REPORT_FILE = "report.html"
 
 Count = int | float  # rows, or with a weight, their sum
 _COUNT_DIGITS = 12
+# Release 0.1.0 stored no `separates_sides`, only one of these reasons.
+_STORED_DISJOINT_REGEX = "it only tells the window from the baseline|the (baseline|window) has no such column"
 
 
 def round_count(total: float) -> Count:
@@ -30,6 +33,10 @@ class SkippedColumn:
     column: str
     reason: str
     separates_sides: bool = False  # an explanation's window and baseline have no value of it in common
+
+    def __post_init__(self) -> None:
+        if re.fullmatch(_STORED_DISJOINT_REGEX, self.reason):
+            object.__setattr__(self, "separates_sides", True)
 
 
 @dataclass(frozen=True)

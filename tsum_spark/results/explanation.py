@@ -159,10 +159,5 @@ class Explanation(PatternResult):
             groups = tuple(replace(group, contribution=self._compute_change(group)) for group in getattr(self, name))
             object.__setattr__(self, name, groups)
 
-    def get_total_excess(self, sign: int) -> float:
-        """Return the denominator of `share`: the excess of all rises (`sign` 1) or drops (-1), listed or not."""
-        totals = (cause.excess / cause.share for cause in self.patterns if cause.share and cause.excess * sign > 0)
-        return next(totals, 0.0)
-
     def _compute_change(self, group: "Explanation | Cause | ExplanationRemainder") -> Count:
         return round_count(group.rows - group.baseline_rows / (self.baseline_length or 1))

@@ -1,7 +1,5 @@
 """Each figure means what its sentence says, and each condition selects the rows that were counted."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,14 +7,12 @@ from pyspark.sql import types as T
 
 from tsum_spark import explain
 from tsum_spark.analyses.explain.headline import format_headline
-from tsum_spark.analyses.views import build_view
 from tsum_spark.dataset.outcome import build_conversions_sql
 from tsum_spark.hierarchy.build import build_graphs
 from tsum_spark.hierarchy.options import HierarchyOptions
 from tsum_spark.hierarchy.queries import TableQueries
 from tsum_spark.inference.column_types import InferredTime
 from tsum_spark.report.formatting import format_value
-from tsum_spark.report.terminal import render_plain_text
 from tsum_spark.results.condition import Condition
 from tsum_spark.results.explanation import Cause, Explanation, ExplanationRemainder
 from tsum_spark.spark.column_ref import ColumnRef
@@ -55,12 +51,6 @@ def build_explanation(direction, *causes):
 def test_a_drop_larger_than_the_window_is_set_against_what_was_expected():
     result = build_explanation("down", build_cause("iOS", 100, 3000, 1.0))
     assert "had 100 rows, against 3,000 expected" in format_headline(result)
-
-
-def test_shares_of_the_spike_refer_to_the_excess_of_all_rises():
-    small = replace(build_cause("tvOS", 110, 100, 0.01), material=False)
-    result = build_explanation("up", build_cause("iOS", 1000, 100, 0.9), small)  # 90 more rows are unlisted
-    assert "Shares of the spike are of 1,000" in render_plain_text(build_view(result), True)
 
 
 def test_long_values_that_differ_anywhere_print_differently():

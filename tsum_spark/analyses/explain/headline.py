@@ -1,7 +1,6 @@
 """An explanation's total and its finding, each in one sentence."""
 
-from tsum_spark.analyses.explain.metric_format import MetricFormat
-from tsum_spark.options import format_option
+from tsum_spark.analyses.explain.metric_format import choose_metric_format, format_metric_name, sum_groups
 from tsum_spark.report.findings import format_finding
 from tsum_spark.report.formatting import (
     format_brief_condition,
@@ -10,10 +9,8 @@ from tsum_spark.report.formatting import (
     format_ratio,
     format_share,
 )
-from tsum_spark.report.view_parts import get_pattern_facts
 from tsum_spark.results.explanation import DEFAULT_MATERIALITY, Cause, Contribution, Explanation
 
-OPPOSITE_VERBS = {"up": "fell", "down": "rose"}
 _MIN_NOTABLE_VOLUME_RATIO = 1.1
 _SAME_LENGTH_TOLERANCE = 0.05
 _MAX_UNCHANGED_SHARE = DEFAULT_MATERIALITY  # not the user's, which must not make a sentence false
@@ -21,34 +18,28 @@ _MAX_UNCHANGED_SHARE = DEFAULT_MATERIALITY  # not the user's, which must not mak
 
 def format_total(result: Explanation) -> str:
     """Say what the metric was, what it is, and how far it moved."""
-    metric, metric_format = result.metric, MetricFormat(result)
+    metric, name, metric_format = result.metric, format_metric_name(result), choose_metric_format(result)
     before, after = map(metric_format.format_value, (metric.baseline, metric.window))
     duration = " for the same duration" if metric.kind != "ratio" and has_different_length(result) else ""
     if not metric.change:
-        return f"{metric_format.name} stayed at {after}{duration}."
+        return f"{name} stayed at {after}{duration}."
     change = metric_format.format_change(metric.change)
     if metric.baseline > 0 and metric.window >= 0:
         relative_change = metric.change / metric.baseline
         change += f", {format_ratio(1 + relative_change)}" if relative_change >= 1 else f", {relative_change:+.1%}"
-    return (
-        f"{metric_format.name} {'rose' if metric.change > 0 else 'fell'} from {before} to {after}{duration} ({change})."
-    )
+    return f"{name} {'rose' if metric.change > 0 else 'fell'} from {before} to {after}{duration} ({change})."
 
 
 def format_headline(result: Explanation) -> str:
     """Name the main cause, or say that there is none."""
     material = [cause for cause in result.patterns if cause.material]
-    if opposite := _format_opposite_cause(result, material):
-        return opposite
-    is_ratio = result.metric.kind == "ratio"
     if material:
         others = f"; {format_count_with_noun(len(material) - 1, 'more material cause')}" if material[1:] else ""
-        return f"{(_format_ratio_cause if is_ratio else _format_cause)(material[0], result)}{others}."
+        return f"{_format_cause(material[0], result)}{others}."
     if result.patterns:
         verdict = "No material cause"
     elif result.opposite:
-        moved = f"{format_count_with_noun(result.opposite, 'pattern')} {OPPOSITE_VERBS[result.direction]}"
-        verdict = f"Nothing {'rose' if result.direction == 'up' else 'fell'} beyond ordinary drift, but {moved}"
+        verdict = f"Nothing {'rose' if result.direction == 'up' else 'fell'} beyond ordinary drift"
     else:
         verdict = "No cause stands out from chance and ordinary drift"
     disjoint = ", ".join(column.column for column in result.left_out if column.separates_sides)
@@ -61,38 +52,20 @@ def has_different_length(result: Explanation) -> bool:
     return abs((result.baseline_length or 1) - 1) > _SAME_LENGTH_TOLERANCE
 
 
-def _format_opposite_cause(result: Explanation, material: list[Cause]) -> str | None:
-    """Name a cause in the other direction, if it explains most of the change and no listed cause is larger."""
-    change = result.metric.change
-    if result.direction != ("up" if change < 0 else "down") or not change:
-        return None
-    candidates = [other for other in result.other_patterns if other.conditions and other.excess * change > 0]
-    largest = max(candidates, key=lambda other: abs(other.contribution), default=None)
-    if largest is None or largest.contribution / change < 0.5:
-        return None
-    if any(abs(cause.excess) > abs(largest.excess) for cause in material):
-        return None
-    return (
-        f"{format_pattern(largest.conditions)} {OPPOSITE_VERBS[result.direction]}, and accounts for "
-        f"{_format_contribution(largest.contribution, result)}; "
-        f"{format_option('direction', 'down' if change < 0 else 'up')} lists it."
-    )
-
-
-def _format_contribution(contribution: float, result: Explanation) -> str:
-    text, change = MetricFormat(result).format_change(contribution), result.metric.change
-    return f"{text} ({contribution / change:.0%} of the change)" if change and 0 < contribution / change <= 1 else text
-
-
-def _format_ratio_cause(cause: Cause, result: Explanation) -> str:
+def _format_cause(cause: Cause, result: Explanation) -> str:
+    if result.metric.kind != "ratio":
+        replacement = f", perhaps in place of {cause.may_replace}" if cause.may_replace else ""
+        return format_finding(result, cause) + replacement
     effects = _format_effects(cause, format_denominator_shares(cause, result), result)
-    contribution = _format_contribution(cause.contribution, result)
+    contribution, change = choose_metric_format(result).format_change(cause.contribution), result.metric.change
+    if change and 0 < cause.contribution / change <= 1:
+        contribution += f" ({cause.contribution / change:.0%} of the change)"
     return f"{format_pattern(cause.conditions)} accounts for {contribution}: {effects}"
 
 
 def _format_effects(group: Contribution, shares: tuple[str, str], result: Explanation) -> str:
     """Describe the larger of a group's two effects on a ratio."""
-    before, after = map(MetricFormat(result).format_value, (group.baseline_rate, group.rate))
+    before, after = map(choose_metric_format(result).format_value, (group.baseline_rate, group.rate))
     if abs(group.rate_effect or 0) >= abs(group.mix_effect or 0):
         return f"its rate went from {before} to {after}"
     rate = f"and its rate from {before} to {after}"
@@ -103,16 +76,8 @@ def _format_effects(group: Contribution, shares: tuple[str, str], result: Explan
 
 def format_denominator_shares(cause: Cause, result: Explanation) -> tuple[str, str]:
     """Format a ratio's cause's share of the denominator in the baseline, and in the window."""
-    groups = *result.patterns, result.rest
-    return (
-        format_share((cause.baseline_denominator or 0) / sum(group.baseline_denominator or 0 for group in groups)),
-        format_share((cause.denominator or 0) / sum(group.denominator or 0 for group in groups)),
-    )
-
-
-def _format_cause(cause: Cause, result: Explanation) -> str:
-    finding = format_finding(result, cause, get_pattern_facts(result.evidence, result.patterns.index(cause)))
-    return finding + (f", perhaps in place of {cause.may_replace}" if cause.may_replace else "")
+    before = (cause.baseline_denominator or 0) / sum_groups(result, "baseline_denominator")
+    return format_share(before), format_share((cause.denominator or 0) / sum_groups(result, "denominator"))
 
 
 def _format_largest_move(result: Explanation) -> str:
@@ -126,11 +91,7 @@ def _format_largest_move(result: Explanation) -> str:
         change = f"it went from {shares[0]} to {shares[1]} of {result.weight or 'the rows'}"
         move = f"{format_brief_condition(mover.condition)} moved most, as "
         move += _format_effects(mover, shares, result) if is_ratio else change
-    elif result.patterns:
-        largest = max(result.patterns, key=lambda cause: abs(cause.excess))
-        size = MetricFormat(result).format_change(largest.contribution)
-        move = f"the largest change, {format_pattern(largest.conditions)}, contributes {size}"
-    elif result.opposite or not result.movers:
+    elif result.patterns or result.opposite or not result.movers:
         return volume
     elif is_ratio:
         move = f"no value moved the ratio by {_MAX_UNCHANGED_SHARE:.0%} beyond its share of the change"

@@ -2,7 +2,7 @@
 
 from itertools import accumulate
 
-from tsum_spark.analyses.explain.metric_format import MetricFormat
+from tsum_spark.analyses.explain.metric_format import choose_metric_format, format_metric_name
 from tsum_spark.report.chart import Chart, build_timeline_chart
 from tsum_spark.report.formatting import format_brief_condition
 from tsum_spark.report.view import WaterfallBar
@@ -13,7 +13,7 @@ _MAX_WATERFALL_CAUSES = 12
 
 def build_metric_waterfall(result: Explanation) -> list[WaterfallBar]:
     """Include the causes that are not listed, since a large one in the other direction would hide in the rest."""
-    metric, metric_format = result.metric, MetricFormat(result)
+    metric, metric_format = result.metric, choose_metric_format(result)
     causes: list[tuple[int | None, Cause | OtherPattern]] = [*enumerate(result.patterns, 1)]
     causes += [(None, cause) for cause in result.other_patterns if cause.conditions]
     largest = sorted(causes, key=lambda item: -abs(item[1].contribution))[:_MAX_WATERFALL_CAUSES]
@@ -46,10 +46,10 @@ def build_ratio_chart(result: Explanation, pattern_index: int | None = None) -> 
     index = 0 if pattern_index is None else pattern_index + 1
     if index >= len(result.ratio_timelines) or not (result.evidence and result.evidence.axis):
         return None
-    timeline, metric_format = result.ratio_timelines[index], MetricFormat(result)
+    timeline, name = result.ratio_timelines[index], format_metric_name(result)
     steps = zip(timeline.numerators, timeline.denominators, strict=True)
     rates = [numerator / denominator if denominator else 0.0 for numerator, denominator in steps]
     baseline = result.metric.baseline if pattern_index is None else result.patterns[pattern_index].baseline_rate
     usual = [] if baseline is None else [baseline] * len(rates)
-    axis = result.evidence.axis
-    return build_timeline_chart(axis, metric_format.name, rates, usual, "baseline", {}, metric_format.format_value)
+    format_rate = choose_metric_format(result).format_value
+    return build_timeline_chart(result.evidence.axis, name, rates, usual, "baseline", {}, format_rate)

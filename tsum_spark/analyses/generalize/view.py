@@ -1,7 +1,6 @@
 """The view of a generalization: its strongest dependence first, then each measure's ranking."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
 
 from tsum_spark.analyses.generalize.options import BUILT_IN_MEASURES
 from tsum_spark.report.formatting import (
@@ -19,8 +18,6 @@ from tsum_spark.results.condition import Condition
 from tsum_spark.results.generalization import BestRelation, ColumnGraph, Generalization, MeasureRanking, ScoredState
 
 _MAX_TUPLES = 5
-_MAX_TERMINAL_TUPLES = {"dependence": _MAX_TUPLES, "variance": 1}
-_DEFAULT_MAX_TERMINAL_TUPLES = 3
 _MIN_LIFT = 1.1  # a tuple that is closer to its expected rows is shown only if it ranks first
 _SECTION_TITLES = {
     "dependence": "By dependence: the levels at which columns go together",
@@ -30,9 +27,6 @@ _SECTION_TITLES = {
 
 def build_generalization_view(result: Generalization) -> View:
     rankings = sort_rankings(result)
-    best_state = next((ranking.relations[0].state for ranking in rankings if ranking.relations), None)
-    best_levels = best_state.levels if best_state else ()
-    graphs = [_build_graph_grid(graph, level) for graph, level in zip_longest(result.graphs, best_levels)]
     method = (
         f"Scored {format_count_with_noun(result.state_count, 'state')} "
         f"in {format_count_with_noun(result.path_combinations, 'path combination')}."
@@ -43,7 +37,7 @@ def build_generalization_view(result: Generalization) -> View:
         tiles=[Figure(result.weight or "Rows", format_count(result.rows)), Figure("States", f"{result.state_count:,}")],
         sections=[
             *(_build_ranking_section(result, ranking) for ranking in rankings if ranking.relations),
-            Section(title="Each column's graph of levels", grids=graphs),
+            Section(title="Each column's graph of levels", grids=list(map(_build_graph_grid, result.graphs))),
         ],
         notes=[*build_result_notes(result), Note(method, is_detail=True)],
     )
@@ -77,12 +71,10 @@ def _format_headline(result: Generalization, ranking: MeasureRanking) -> str:
 
 def _build_ranking_section(result: Generalization, ranking: MeasureRanking) -> Section:
     measure, relations = ranking.measure, list(enumerate(ranking.relations, 1))
-    scores = ", ".join(f"#{number} {relation.state.get_score(measure):.4g}" for number, relation in relations)
     return Section(
         title=_SECTION_TITLES.get(measure, f"By {measure}"),
         cards=[_build_card(result, measure, number, relation) for number, relation in relations],
         is_minor=ranking != sort_rankings(result)[0],
-        notes=[Note(f"{'Bits per row' if measure == 'dependence' else 'Scores'}: {scores}.", is_detail=True)],
     )
 
 
@@ -95,26 +87,23 @@ def _build_card(result: Generalization, measure: str, number: int, relation: Bes
         grouped, share = _list_grouped_columns(result, state, top.values), top.rows / result.rows
         values = ", ".join(format_named_value(value, column) for column, _, value in grouped)
         comparison = format_ratio(top.rows / top.expected) if is_dependence else format_share(share)
-        rows.append(Row([values, format_count(top.rows), comparison], share=share))
+        rows.append(Row([values, format_count(top.rows), comparison]))
+    headings = ["Top tuples", "Rows", "Against chance" if is_dependence else "Share"]
     return PatternCard(
         number=number,
         labels=[_format_state(result, state)],
         figures=[Figure("Tuples", f"{state.tuples:,}")],
         is_emphasized=True,
-        breakdown=Grid(
-            ["Top tuples", "Rows", "Against chance" if is_dependence else "Share"],
-            rows[:_MAX_TUPLES],
-            _MAX_TERMINAL_TUPLES.get(measure, _DEFAULT_MAX_TERMINAL_TUPLES),
-        ),
+        details=[f"{'Bits per row' if is_dependence else 'Score'}: {state.get_score(measure):.4g}"],
+        breakdown=Grid(headings, rows[:_MAX_TUPLES], max_terminal_rows=1 if measure == "variance" else None),
     )
 
 
-def _build_graph_grid(graph: ColumnGraph, best_level: str | None) -> Grid:
+def _build_graph_grid(graph: ColumnGraph) -> Grid:
     rows = []
     for level in graph.levels:
-        name = level.name + " (in the best relation)" * (level.name == best_level)
         coarser_names = ", ".join(coarser for finer, coarser in graph.edges if finer == level.name)
-        rows.append(Row([name, format_count(level.groups), coarser_names]))
+        rows.append(Row([level.name, format_count(level.groups), coarser_names]))
     return Grid([f"Levels of {graph.column}", "Groups", "Rolls up to"], rows, max_terminal_rows=0)
 
 

@@ -5,11 +5,12 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from tsum_spark.core.arrays import FloatArray, IntArray
+from tsum_spark.core.arrays import IntArray
 
 SECONDS_PER_DAY = 86_400
 EPOCH = datetime(1970, 1, 1)
 MAX_TIME_BINS = 96  # a day in quarters of an hour
+_MAX_DAILY_BINS = 400  # a year and a month, at over two pixels each in a report
 
 # Each divides the next, so that an edge of a coarse step is an edge of every finer one.
 _DAILY_STEPS = (1, 5, 10, 30, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, SECONDS_PER_DAY)
@@ -46,29 +47,13 @@ def compute_roundness(seconds: IntArray) -> IntArray:
     return np.asarray(sum(seconds % step == 0 for step in _DAILY_STEPS))
 
 
-def choose_time_bins(first: int, last: int) -> TimeBins:
-    days = (last - first) // (SECONDS_PER_DAY * (MAX_TIME_BINS - 2)) + 1
+def choose_time_bins(first: int, last: int, is_daily: bool = False) -> TimeBins:
+    """Cover the seconds from `first` through `last`. If `is_daily`, the times are dates, and a bin has whole days."""
+    days = (last - first) // (SECONDS_PER_DAY * ((_MAX_DAILY_BINS if is_daily else MAX_TIME_BINS) - 2)) + 1
     sizes = sorted(size for step in _DAILY_STEPS for size in (step, 2 * step) if size <= SECONDS_PER_DAY)
-    size = next((size for size in sizes if last // size - first // size < MAX_TIME_BINS), days * SECONDS_PER_DAY)
+    fitting = (size for size in sizes if not is_daily and last // size - first // size < MAX_TIME_BINS)
+    size = next(fitting, days * SECONDS_PER_DAY)
     return TimeBins(first // size * size, size, last // size - first // size + 1)
-
-
-def refine_time_bins(steps: TimeBins, rows: FloatArray) -> TimeBins | None:
-    """Finer steps, if a few stray times such as 1970 squeeze nearly all rows into a corner."""
-    share = np.cumsum(rows) / rows.sum()
-    first, last = (int(index) for index in np.searchsorted(share, [OUTLIER_ROW_SHARE, 1 - OUTLIER_ROW_SHARE]))
-    if last - first >= steps.count // 8 or steps.size < 3600:
-        return None
-    return choose_time_bins(steps.start + first * steps.size, steps.start + (last + 1) * steps.size - 1)
-
-
-def compute_fold_seconds(steps: TimeBins, baseline_first: int, baseline_last: int) -> int:
-    """The length by which to wrap a baseline onto the steps: whole days, unless it lies at another time of day."""
-    length = steps.end - steps.start
-    middle = steps.start + length // 2
-    if length >= SECONDS_PER_DAY or (middle - baseline_first) % SECONDS_PER_DAY <= baseline_last - baseline_first:
-        return -(-length // SECONDS_PER_DAY) * SECONDS_PER_DAY
-    return length
 
 
 def to_seconds(time: datetime) -> int:

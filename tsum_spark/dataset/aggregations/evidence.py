@@ -28,6 +28,8 @@ ALL_ROWS_GROUP = -1
 _EXAMPLE_MASKS = (0, -1, 1 << 62)
 _DECIMAL_COST_SQL = "try_cast(cost AS DECIMAL(28, 8))"  # a sum of decimals is the same in any order
 _MAX_CELL_CHARS = 200
+# From 1971 to 2100. Other times are placeholders, such as epoch 0 or 9999-12-31, and would squeeze a timeline.
+_PLAUSIBLE_SECONDS_SQL = "IF(seconds BETWEEN 31536000 AND 4102444800, seconds, NULL)"
 _GROUP_COLUMNS = ("pattern_group", "anomaly_group")
 
 
@@ -42,7 +44,7 @@ class EvidenceQuery:
     frame: DataFrame
     wheres: Sequence[str]
     amounts: Sequence[str]  # to sum in each timeline; the first is the weight
-    seconds: str | None = None
+    seconds: str
     address: str | None = None
     cost: str | None = None  # NaN where the cell is not a number
     example_columns: Sequence[ColumnRef] = ()
@@ -68,7 +70,8 @@ class EvidenceQuery:
 class GroupStatistics:
     first: int | None = None
     last: int | None = None
-    is_daily: bool | None = None  # all rows have the same time of day, as dates do
+    extent: tuple[int, int] = (0, 0)  # `first` and `last` without placeholders, unless all times are such
+    is_daily: bool = False  # the times differ but have the same time of day, as dates do
     addresses: int = 0
     cost: float | None = 0.0
     invalid_cost_count: int = 0
@@ -81,7 +84,7 @@ def aggregate_group_statistics(query: EvidenceQuery) -> dict[int, GroupStatistic
         f"{query.row_hash_sql} AS row_hash",
         f"{query.address or 'NULL'} AS address",
         f"{query.cost or '0D'} AS cost",
-        f"{query.seconds or 'bigint(NULL)'} AS seconds",
+        f"{query.seconds} AS seconds",
     )
     # Merging each address's rows first leaves few to copy into each of their groups.
     by_address = [
@@ -90,13 +93,15 @@ def aggregate_group_statistics(query: EvidenceQuery) -> dict[int, GroupStatistic
         f"{f'count(cost) - count({_DECIMAL_COST_SQL})' if query.cost else '0'} AS invalid_costs",
         *(f"min(row_hash ^ {mask}L) AS hash{index}" for index, mask in enumerate(_EXAMPLE_MASKS)),
         *(f"{name}(seconds) AS {name}_seconds" for name in ("min", "max")),
+        *(f"{name}({_PLAUSIBLE_SECONDS_SQL}) AS {name}_plausible" for name in ("min", "max")),
         *(f"{name}(pmod(seconds, {SECONDS_PER_DAY})) AS {name}_clock" for name in ("min", "max")),
     ]
     example_hashes = (f"min(hash{index}) ^ {mask}L" for index, mask in enumerate(_EXAMPLE_MASKS))
     by_group = [
         "min(min_seconds) AS first",
         "max(max_seconds) AS last",
-        "min(min_clock) = max(max_clock) AS is_daily",
+        "array(nvl(min(min_plausible), min(min_seconds)), nvl(max(max_plausible), max(max_seconds))) AS extent",
+        "min(min_clock) = max(max_clock) AND min(min_seconds) < max(max_seconds) AS is_daily",
         f"{'count(DISTINCT address)' if query.address else 0} AS addresses",
         "IF(sum(invalid_costs) = 0, double(coalesce(sum(cost), 0)), NULL) AS cost",
         "sum(invalid_costs) AS invalid_cost_count",
@@ -109,19 +114,20 @@ def aggregate_group_statistics(query: EvidenceQuery) -> dict[int, GroupStatistic
 
 
 def aggregate_timelines(
-    query: EvidenceQuery, offset_sql: str, bins: TimeBins, hashes: Sequence[int] = (), zone: str = "UTC"
+    query: EvidenceQuery, bins: TimeBins, period: int = 0, hashes: Sequence[int] = (), zone: str = "UTC"
 ) -> tuple[FloatArray, dict[int, list[tuple[JsonScalar, ...]]]]:
     """Return the sums as [amount, group, bin], and by group the rows with `hashes`.
 
-    `offset_sql` gives the seconds since `bins.start`.
+    With a `period` in seconds, times that are a whole number of periods apart share a bin.
     """
+    offset = f"{query.seconds} - {bins.start}L"
     example = (
         f"IF({query.row_hash_sql} IN ({', '.join(map(str, hashes))}), "
         f"{_build_example_json_sql(query.example_columns, zone)}, NULL)"
     )
     names = [f"amount{index}" for index in range(len(query.amounts))]
     rows = query.select_with_groups(
-        f"{offset_sql} AS seconds",
+        f"{f'pmod({offset}, {period}L)' if period else offset} AS seconds",
         f"{example if hashes else 'string(NULL)'} AS example",
         *(f"{amount} AS {name}" for amount, name in zip(query.amounts, names, strict=True)),
     )
