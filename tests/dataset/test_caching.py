@@ -7,10 +7,8 @@ import pytest
 from tsum_spark import read_table
 from tsum_spark.cli.inputs import open_input
 from tsum_spark.cli.summarize import SummarizeArguments
-from tsum_spark.dataset.caching import cache_if_text, cache_sample_candidates
-from tsum_spark.dataset.options import DatasetOptions
-from tsum_spark.dataset.preparation import open_dataset, prepare_dataset, profile_dataset
-from tsum_spark.dataset.sample import SamplingOptions, draw_sample
+from tsum_spark.dataset.caching import cache_if_text
+from tsum_spark.dataset.preparation import open_dataset
 from tsum_spark.hierarchy.options import HierarchyOptions
 from tsum_spark.spark.precomputed import select_sql
 
@@ -64,21 +62,3 @@ def test_parquet_is_not_cached(spark, tmp_path):
     options = SummarizeArguments(inputs=str(tmp_path / "clicks.csv"))
     with open_input(spark, options) as read, cache_if_text(read.frame, HierarchyOptions()) as same_frame:
         assert not same_frame.storageLevel.useDisk
-
-
-@pytest.mark.parametrize("bot_rows", [0, 5000])
-def test_samples_that_share_a_scan_equal_those_drawn_alone(spark, bot_rows):
-    table = spark.range(20_000 + bot_rows).selectExpr("least(id, 20000) AS user", "least(id, 20000) % 7 AS os")
-    dataset = profile_dataset(prepare_dataset(table, DatasetOptions()))
-    largest = SamplingOptions(sample_rows=2000, max_complete_rows=2000, max_cells=10**6)
-
-    def draw_samples(source):
-        samples = (
-            draw_sample(source.frame_with_lookups, ["user"], source.metric.weight, source.profile, options)
-            for options in (largest, largest.override(300, seed=0))
-        )
-        return [(sample.values[0].to_pylist(), sample.weights.tolist()) for sample in samples]
-
-    with cache_sample_candidates(dataset, largest) as shared:
-        assert shared.sample_candidates.count() < 3000 + bot_rows
-        assert draw_samples(shared) == draw_samples(dataset)

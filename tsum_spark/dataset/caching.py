@@ -1,16 +1,13 @@
-"""What a job caches to spare passes: parsed text, and the rows from which it draws several samples."""
+"""Caching parsed text, so that a job parses it only once."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 
-from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.preparation import open_dataset
-from tsum_spark.dataset.sample import SamplingOptions, select_sample_candidates
 from tsum_spark.hierarchy.options import HierarchyOptions
 from tsum_spark.spark.session import TableLike, cache_temporarily, to_spark_frame
 from tsum_spark.spark.settings import apply_default_conf
@@ -25,7 +22,11 @@ _BATCH_CELLS = 25_000
 @contextmanager
 def mark_for_caching(frame: DataFrame, options: HierarchyOptions) -> Iterator[DataFrame]:
     """Yield `frame`, marked for caching with its parsed times and addresses in hidden columns."""
-    with _cache_uncompressed(open_dataset(frame, options).precompute_scales().frame) as cached:
+    frame = open_dataset(frame, options).precompute_scales().frame
+    batch_rows = max(_BATCH_CELLS // len(frame.columns), 1)
+    # Compression would take twice as long as splitting a log's lines. On disk, the cache leaves the heap free.
+    settings = {f"{_CACHE_CONF_PREFIX}.batchSize": batch_rows, f"{_CACHE_CONF_PREFIX}.compressed": False}
+    with apply_default_conf(frame.sparkSession, settings), cache_temporarily(frame, StorageLevel.DISK_ONLY) as cached:
         yield cached
 
 
@@ -47,28 +48,3 @@ def cache_if_text(table: TableLike, options: HierarchyOptions) -> Iterator[DataF
             yield cached
     else:
         yield frame
-
-
-@contextmanager
-def cache_sample_candidates(dataset: Dataset, largest: SamplingOptions) -> Iterator[Dataset]:
-    """Yield `dataset` such that all samples within `largest` share one scan. Each is the same as it would be alone."""
-    candidates, column_count = None, len(dataset.attributes)
-    # The cache would also hold the columns that the job does not use.
-    if dataset.profile and 2 * column_count >= len(dataset.columns.usable):
-        candidates = select_sample_candidates(
-            dataset.frame, column_count, dataset.metric.weight, dataset.profile, largest
-        )
-    if candidates is None:
-        yield dataset
-    else:
-        with _cache_uncompressed(candidates) as cached:
-            yield replace(dataset, sample_candidates=cached)
-
-
-@contextmanager
-def _cache_uncompressed(frame: DataFrame) -> Iterator[DataFrame]:
-    """Compression would take twice as long as splitting a log's lines. On disk, the cache leaves the heap free."""
-    batch_rows = max(_BATCH_CELLS // len(frame.columns), 1)
-    settings = {f"{_CACHE_CONF_PREFIX}.batchSize": batch_rows, f"{_CACHE_CONF_PREFIX}.compressed": False}
-    with apply_default_conf(frame.sparkSession, settings), cache_temporarily(frame, StorageLevel.DISK_ONLY) as cached:
-        yield cached

@@ -45,7 +45,6 @@ class Dataset:
     left_out: Mapping[str, str] = field(default_factory=dict)  # the reason for each column that it cannot search
     graphs: tuple[Graph, ...] = ()  # one for each of `attributes`
     profile: Profile | None = None  # None for a table that is small enough to collect
-    sample_candidates: DataFrame | None = None  # if set, samples are drawn from these rows of `frame`
     # Binding a scale may take a Spark job, so filtered copies of a dataset share those already bound.
     scale_cache: dict[tuple[ColumnRef, InferredType | None, str | None], Scale | None] = field(default_factory=dict)
 
@@ -62,11 +61,10 @@ class Dataset:
     @property
     def frame_with_lookups(self) -> DataFrame:
         """The rows to sample, on which the SQL of every level of `graphs` can run."""
-        rows = self.frame if self.sample_candidates is None else self.sample_candidates
-        return reduce(lambda frame, graph: graph.join_lookups(frame), self.graphs, rows)
+        return reduce(lambda frame, graph: graph.join_lookups(frame), self.graphs, self.frame)
 
     def where(self, predicate: str) -> "Dataset":
-        return replace(self, frame=filter_sql(self.frame, predicate), profile=None, sample_candidates=None)
+        return replace(self, frame=filter_sql(self.frame, predicate), profile=None)
 
     def precompute_scales(self) -> "Dataset":
         """Add hidden columns with the parsed times and addresses, for a frame that is about to be cached."""

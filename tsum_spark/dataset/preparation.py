@@ -106,14 +106,10 @@ def check_has_rows(dataset: Dataset, row_count: int) -> None:
         raise InputError(f"The {dataset.name} has no rows{qualifier}.")
 
 
-def is_small(dataset: Dataset, sampling: SamplingOptions) -> bool:
-    return dataset.head.is_complete and dataset.head.row_count <= sampling.max_complete_rows
-
-
 def _profile_large_datasets(datasets: Sequence[Dataset], sampling: SamplingOptions) -> list[Dataset]:
     def profile_if_large(dataset: Dataset) -> Dataset:
-        is_ready = dataset.profile or is_small(dataset, sampling)
-        return dataset if is_ready else profile_dataset(dataset)
+        is_small = dataset.head.is_complete and dataset.head.row_count <= sampling.max_complete_rows
+        return dataset if dataset.profile or is_small else profile_dataset(dataset)
 
     return map_concurrently(datasets[0].frame.sparkSession, profile_if_large, datasets)
 

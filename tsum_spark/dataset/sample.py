@@ -18,15 +18,14 @@ _MAX_BYTES = 64 << 20  # a sixteenth of Spark's default driver heap
 # Rows with one key pass the first stage together. At 4, a group of them still has a quarter of its rows sampled at
 # most, where one stage would keep all or none.
 _KEY_OVERSAMPLING = 4
-_MIN_CANDIDATE_REDUCTION = 4  # with fewer rows for each that is kept, caching them costs more than a second scan
 _MAX_MEAN_COPIES = 1.5  # above it, equal rows are merged before the final thinning
 
 
 @dataclass(frozen=True)
 class SamplingOptions:
-    sample_rows: int
-    max_complete_rows: int  # a table with no more distinct rows is collected whole
-    max_cells: int
+    sample_rows: int = 300_000  # an attack of 0.1% then has 300 sampled rows, whatever the size of the table
+    max_complete_rows: int = 500_000  # a table with no more distinct rows is collected whole
+    max_cells: int = 7_000_000
     seed: int = 0
 
     def override(self, sample_rows: int | None, seed: int) -> "SamplingOptions":
@@ -63,7 +62,7 @@ def draw_sample(
         weight.check_total(frame, sample.weights.sum())
         return sample
 
-    max_rows = _compute_max_rows(len(cells), profile, options)
+    max_rows = min(options.max_cells / max(len(cells), 1), _MAX_BYTES / max(profile.mean_row_bytes, 1))
     if profile.row_count <= min(options.max_complete_rows, max_rows):
         return rows.collect(is_complete=True)
     if profile.distinct_row_count <= min(options.max_complete_rows, max_rows):
@@ -71,23 +70,6 @@ def draw_sample(
 
     stride = profile.total_weight / min(options.sample_rows, max_rows)
     return _sample_rows(rows, profile, stride, options.seed).collect(is_complete=False)
-
-
-def select_sample_candidates(
-    frame: DataFrame, column_count: int, weight: Amount, profile: Profile, options: SamplingOptions
-) -> DataFrame | None:
-    """Return a superset of the rows that `draw_sample` keeps with `options`, or with smaller limits and the same seed.
-
-    It is None if the table is too small for that to spare a scan. Samples have at least `column_count` expressions.
-    """
-    if profile.distinct_row_count <= _MIN_CANDIDATE_REDUCTION * max(options.max_complete_rows, options.sample_rows):
-        return None
-    stride = profile.total_weight / min(options.sample_rows, _compute_max_rows(column_count, profile, options))
-    return _thin_by_row_hash(_Rows(frame, {}, weight.magnitude.sql, {}), profile, stride, options.seed).frame
-
-
-def _compute_max_rows(column_count: int, profile: Profile, options: SamplingOptions) -> float:
-    return min(options.max_cells / max(column_count, 1), _MAX_BYTES / max(profile.mean_row_bytes, 1))
 
 
 @dataclass(frozen=True)

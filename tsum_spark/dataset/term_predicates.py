@@ -1,4 +1,4 @@
-"""Axes from sampled values, and predicates from their terms: what `explain` and the anomaly search have in common."""
+"""Predicates for the values, words, prefixes and times that `explain` and the anomaly search name."""
 
 import json
 import re
@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tsum_spark.core.arrays import IntArray
 from tsum_spark.core.search.axes import PrefixAxis, RangeTerm
 from tsum_spark.core.search.time_bins import from_seconds
 from tsum_spark.core.search.tokens import WORD_CHARACTER, split_words
@@ -26,20 +25,6 @@ from tsum_spark.spark.sql import build_equals_sql, build_in_sql, to_regex_litera
 _MIN_TEXT_VALUES = 20  # a set of values describes any word of fewer
 _MIN_MULTI_WORD_SHARE = 0.1
 _TEXT_PROBE_VALUES = 500
-
-
-def encode_non_null(codes: IntArray, values: pa.Array) -> tuple[IntArray, np.ndarray]:
-    """Convert indexes into `values` (null last) to codes from 1, with 0 for null. Also return the non-null values."""
-    non_null = values.drop_null().to_numpy(zero_copy_only=False)
-    return np.where(codes < len(non_null), codes + 1, 0).astype(np.int32), non_null
-
-
-def build_prefix_axis(column: str, codes: IntArray, values: pa.Array, width: int) -> PrefixAxis:
-    """Build the axis of sampled `AddressScale.v4` (`width` 32) or `AddressScale.v6` (`width` 64) values."""
-    codes, signed = encode_non_null(codes, values)
-    # IPv6 comes as a signed BIGINT, whose order is not that of the addresses.
-    addresses, indexes = np.unique(signed.astype(np.uint64), return_inverse=True)
-    return PrefixAxis(column, np.append(0, indexes + 1).astype(np.int32)[codes], len(addresses) + 1, addresses, width)
 
 
 def tokenize_values(graph: Graph, values: pa.Array) -> pa.Array | None:

@@ -1,9 +1,8 @@
 """What the anomaly search samples of each column, and the axes that it builds from the sample."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,22 +10,20 @@ import pyarrow as pa
 from tsum_spark.core.anomalies.timeline import TimeBinAxis, build_time_axis
 from tsum_spark.core.arrays import FloatArray, IntArray
 from tsum_spark.core.encoding import EncodedSample
-from tsum_spark.core.search.axes import RangeAxis, SearchAxis, Term, ValueAxis, ValueTerm, compute_edge_bits
-from tsum_spark.core.search.binning import choose_bin_edges
+from tsum_spark.core.search.axes import Term, ValueAxis, ValueTerm
 from tsum_spark.core.search.time_bins import SECONDS_PER_DAY
 from tsum_spark.core.search.tokens import build_token_axis
-from tsum_spark.core.values import convert_scalar
 from tsum_spark.dataset.dataset import Dataset
-from tsum_spark.dataset.http_requests import find_http_columns
-from tsum_spark.dataset.term_predicates import (
-    build_prefix_axis,
+from tsum_spark.dataset.decoders import (
+    TermDecoder,
+    build_prefix_decoder,
+    build_range_decoders,
+    build_value_decoder,
+    decode_numbers,
     encode_non_null,
-    select_epoch_range,
-    select_prefix,
-    select_token,
-    select_values,
-    tokenize_values,
 )
+from tsum_spark.dataset.http_requests import find_http_columns
+from tsum_spark.dataset.term_predicates import select_epoch_range, select_token, tokenize_values
 from tsum_spark.hierarchy.graph import Graph, Level
 from tsum_spark.hierarchy.scales import AddressScale, NumberScale, TimeScale
 from tsum_spark.inference.column_roles import is_measurement, is_visitor_name
@@ -41,21 +38,14 @@ Column = tuple[IntArray, pa.Array]  # each row's index into the sorted values, w
 
 
 @dataclass(frozen=True)
-class DecodableAxis:
-    axis: SearchAxis
-    decode_term: Callable[[Any], Predicate]  # given a term on `axis`
-    raw_values: pa.Array | None = None  # if the axis has the column's own values: that of code 1 first
-
-
-@dataclass(frozen=True)
 class SearchSpace:
-    axes: Sequence[DecodableAxis]
+    axes: Sequence[TermDecoder]
     amounts: Mapping[str, FloatArray]  # each row's sums, by the names of `list_amounts`
     user_agents: Column | None
     delay_axis: int | None
 
     def decode_term(self, term: Term) -> Predicate:
-        return self.axes[term.axis].decode_term(term)
+        return self.axes[term.axis].selectors[0](term)
 
 
 def list_amounts(dataset: Dataset) -> dict[str, str]:
@@ -92,19 +82,18 @@ def build_search_space(dataset: Dataset, sample: EncodedSample) -> SearchSpace:
         expression: (np.ascontiguousarray(sample.codes[:, index]), sample.values[index])
         for index, expression in enumerate(list_sample_expressions(dataset))
     }
-    amounts = {name: _decode_numbers(columns[sql]) * sample.weights for name, sql in _list_rates(dataset).items()}
+    amounts = {name: decode_numbers(*columns[sql]) * sample.weights for name, sql in _list_rates(dataset).items()}
     axes = [axis for graph in dataset.graphs for axis in _build_graph_axes(graph, columns)]
     delay_axis = None
     if times := _choose_time_axis(dataset.graphs, columns):
         time_axis, scale = times
-        axes.insert(0, DecodableAxis(time_axis, lambda term: select_epoch_range(scale, *time_axis.get_bounds(term))))
+        axes.insert(0, TermDecoder(time_axis, [lambda term: select_epoch_range(scale, *time_axis.get_bounds(term))]))
         if outcome_scale := _find_outcome_scale(dataset):
-            delays = _decode_numbers(columns[outcome_scale.seconds]) - _decode_numbers(columns[scale.seconds])
+            delays = decode_numbers(*columns[outcome_scale.seconds]) - decode_numbers(*columns[scale.seconds])
             select_delays = partial(_select_delays, f"({outcome_scale.seconds}) - ({scale.seconds})")
-            if entry := _build_range_axis(
-                _DELAY_COLUMN, np.where(amounts["conversions"], delays, np.nan), select_delays
-            ):
-                delay_axis, axes = len(axes), [*axes, entry]
+            delays = np.where(amounts["conversions"], delays, np.nan)
+            if decoders := build_range_decoders(_DELAY_COLUMN, delays, np.ones(len(delays)), [select_delays]):
+                delay_axis, axes = len(axes), [*axes, *decoders]
     user_agent = find_http_columns(dataset.columns).user_agent
     user_agents = (
         columns.get(graph.levels[0].sql) for graph in dataset.graphs if f"string({graph.attribute.sql})" == user_agent
@@ -130,12 +119,6 @@ def _list_levels(graph: Graph) -> list[Level]:
     return [graph.levels[0], *(level for level in graph.levels[1:] if level.name not in graph.scale_levels)]
 
 
-def _decode_numbers(column: Column) -> FloatArray:
-    """Return each row's number, with NaN for null."""
-    numbers: FloatArray = column[1].cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)[column[0]]
-    return numbers
-
-
 def _choose_time_axis(graphs: Sequence[Graph], columns: Mapping[str, Column]) -> tuple[TimeBinAxis, TimeScale] | None:
     """Prefer times to dates, and then the fewest missing values."""
     axes: list[tuple[TimeBinAxis, TimeScale]] = []
@@ -147,7 +130,7 @@ def _choose_time_axis(graphs: Sequence[Graph], columns: Mapping[str, Column]) ->
     return max(axes, key=lambda pair: (pair[0].step < SECONDS_PER_DAY, np.count_nonzero(pair[0].codes)), default=None)
 
 
-def _build_graph_axes(graph: Graph, columns: Mapping[str, Column]) -> Iterator[DecodableAxis]:
+def _build_graph_axes(graph: Graph, columns: Mapping[str, Column]) -> Iterator[TermDecoder]:
     name, scale = graph.attribute.name, graph.scale
     for level in _list_levels(graph):
         (indexes, values), is_raw = columns[level.sql], level is graph.levels[0]
@@ -158,39 +141,22 @@ def _build_graph_axes(graph: Graph, columns: Mapping[str, Column]) -> Iterator[D
         has_null = not (is_host or is_id or isinstance(graph.attribute, ParameterColumnRef))
         codes = indexes + 1 if has_null else encode_non_null(indexes, values)[0]
         axis = ValueAxis(name, codes, len(values) + 1, is_host, is_id)
-        yield DecodableAxis(axis, partial(_select_values, level, values), values if is_raw else None)
+        yield build_value_decoder(axis, [level], values)
         if is_raw and not is_id and (token_lists := tokenize_values(graph, values)) is not None:
             token_axis, tokens = build_token_axis(name, codes, token_lists)
-            yield DecodableAxis(token_axis, partial(_select_token, graph, tokens))
+            yield TermDecoder(token_axis, [partial(_select_token, graph, tokens)])
     if isinstance(scale, AddressScale):
         for expression, width in (scale.v4, 32), (scale.v6, 64):
-            if (prefix_axis := build_prefix_axis(name, *columns[expression], width)).size > 1:
-                yield DecodableAxis(prefix_axis, partial(select_prefix, scale, prefix_axis))
+            if (decoder := build_prefix_decoder([scale], width, *columns[expression])).axis.size > 1:
+                yield decoder
     elif isinstance(scale, NumberScale):
-        yield from filter(
-            None, [_build_range_axis(name, _decode_numbers(columns[scale.number]), scale.select_interval)]
-        )
-
-
-def _build_range_axis(
-    name: str, numbers: FloatArray, select_interval: Callable[[float, float], Predicate]
-) -> DecodableAxis | None:
-    distinct, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
-    if len(distinct) < 2:
-        return None
-    edges, roundness = choose_bin_edges(distinct, counts.astype(float))
-    codes = (edges.searchsorted(numbers, "right") % len(edges)).astype(np.int32)  # NaN sorts last, and so gets 0
-    axis = RangeAxis(name, codes, len(edges), compute_edge_bits(roundness))
-    return DecodableAxis(axis, lambda term: select_interval(float(edges[term.low - 1]), float(edges[term.high - 1])))
+        numbers = decode_numbers(*columns[scale.number])
+        yield from build_range_decoders(name, numbers, np.ones(len(numbers)), [scale.select_interval])
 
 
 def _select_delays(delay_sql: str, low: float, high: float) -> Predicate:
     where = f"{delay_sql} >= {to_sql_literal(low)} AND {delay_sql} < {to_sql_literal(high)}"
     return Predicate(Condition(_DELAY_COLUMN, _DELAY_COLUMN, "range", [low, high]), where)
-
-
-def _select_values(level: Level, values: pa.Array, term: ValueTerm) -> Predicate:
-    return select_values(level, [convert_scalar(values[code - 1]) for code in term.codes])
 
 
 def _select_token(graph: Graph, tokens: pa.Array, term: ValueTerm) -> Predicate:

@@ -16,12 +16,9 @@ from tsum_spark.core.search.axes import Term, ValueAxis, ValueTerm
 from tsum_spark.core.visitors.identification import find_visitor_column
 from tsum_spark.core.visitors.weight_units import infer_observation_weights
 from tsum_spark.dataset.dataset import Dataset
-from tsum_spark.dataset.sample import SamplingOptions
 from tsum_spark.progress import log_step
 from tsum_spark.results.condition import Condition
 
-# An attack of 0.1% of the rows has 300 sampled rows, whatever the size of the table.
-DEFAULT_SAMPLING = SamplingOptions(sample_rows=300_000, max_complete_rows=500_000, max_cells=7_000_000)
 _MAX_SOURCES = 10
 _MIN_DOMINANT_SHARE, _MAX_DOMINANT_VALUES_PER_COLUMN, _MAX_DOMINANT_COLUMNS = 0.1, 3, 12
 _MIN_DOMINANT_LIFT = 1.5  # over an even share

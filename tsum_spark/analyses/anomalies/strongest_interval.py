@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from tsum_spark.analyses.anomalies.axes import list_sample_expressions
-from tsum_spark.analyses.anomalies.detection import DEFAULT_SAMPLING, search_anomalies
+from tsum_spark.analyses.anomalies.detection import search_anomalies
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.preparation import sample_datasets
+from tsum_spark.dataset.sample import SamplingOptions
 from tsum_spark.results.condition import Condition, Predicate
 
 _MAX_ANOMALIES = 10
@@ -19,7 +20,7 @@ class AnomalyInterval:
 
 def find_strongest_interval(dataset: Dataset, sample_rows: int | None, seed: int) -> AnomalyInterval | None:
     """Return the interval of the strongest anomaly that has one."""
-    sampling = DEFAULT_SAMPLING.override(sample_rows, seed)
+    sampling = SamplingOptions().override(sample_rows, seed)
     [sampled] = sample_datasets([dataset], lambda datasets: list(map(list_sample_expressions, datasets)), sampling)
     search = search_anomalies(sampled.dataset, sampled.sample, _MAX_ANOMALIES, is_exhaustive=False)
     for anomaly in search.anomalies:

@@ -105,7 +105,7 @@ class CauseBuilder:
             id=compute_pattern_id(conditions),
             conditions=conditions,
             where=join_with_and(term.where for term in terms),
-            baseline_where=join_with_and(term.baseline_where for term in terms),
+            baseline_where=join_with_and(self.search_round.build_filters(counted.fitted_cause.group.pattern, 1)),
             matched_rows=round_count(counted.matched),
             rows=round_count(float(counted.window[WEIGHT_INDEX])),
             baseline_rows=round_count(float(counted.baseline[WEIGHT_INDEX])),
@@ -168,7 +168,7 @@ class CauseBuilder:
                 decoded.condition,
                 share=round_significant(sums[indexes[term]] / sums[MAGNITUDE_INDEX]),
                 rows=round_count(float(sums[indexes[term]])),
-                where=decoded.baseline_where if side_index else decoded.where,
+                where=self.search_round.build_filters((term,), side_index)[0],
             )
             for term, decoded in zip(terms, self.search_round.decode_pattern(terms), strict=True)
         )

@@ -7,8 +7,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pyarrow as pa
 
-from tsum_spark.analyses.explain.axis_mapping import TimeDecoder
 from tsum_spark.core.arrays import FloatArray, IntArray
+from tsum_spark.core.explain.time_alignment import TimeAxis
+from tsum_spark.core.search.axes import SearchAxis
 from tsum_spark.core.search.time_bins import SECONDS_PER_DAY, from_seconds
 
 _SLOT_SECONDS = 1800
@@ -43,11 +44,10 @@ def find_clock_changes(codes: IntArray, values: pa.Array, timezone: str) -> Cloc
     return ClockChanges(np.where(is_repeated[codes] & has_times_of_day, 0.5, 1.0), skipped)
 
 
-def mask_skipped_bins(decoder: TimeDecoder, skipped: tuple[int, ...]) -> TimeDecoder:
+def mask_skipped_bins(axis: SearchAxis, skipped: tuple[int, ...]) -> SearchAxis:
     """Make the bins unselectable in which one side has no rows because its clock skipped them."""
-    alignment, axis = decoder.alignment, decoder.axis
-    if not skipped or alignment.step > _MAX_AFFECTED_BIN_SECONDS:
-        return decoder
+    if not (skipped and isinstance(axis, TimeAxis)) or axis.alignment.step > _MAX_AFFECTED_BIN_SECONDS:
+        return axis
     seconds = np.add.outer(skipped, np.arange(_SLOT_SECONDS)).ravel()
-    bins = alignment.encode_times(seconds, alignment.window.contains(seconds))
-    return replace(decoder, axis=replace(axis, codes=np.where(np.isin(axis.codes, bins), 0, axis.codes)))
+    bins = axis.alignment.encode_times(seconds, axis.alignment.window.contains(seconds))
+    return replace(axis, codes=np.where(np.isin(axis.codes, bins), 0, axis.codes))

@@ -1,22 +1,15 @@
 """Features: the SQL that is sampled of each column, and the axes that are built from it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from tsum_spark.analyses.explain.axis_mapping import (
-    NumberDecoder,
-    PrefixDecoder,
-    TermDecoder,
-    TimeDecoder,
-    TokenDecoder,
-    ValueDecoder,
-)
 from tsum_spark.analyses.explain.sample_pool import PooledSample
-from tsum_spark.core.arrays import IntArray, sum_by_code
+from tsum_spark.analyses.explain.time_predicates import select_baseline_times, select_window_times
+from tsum_spark.core.arrays import IntArray
 from tsum_spark.core.explain.screening import (
     REASON_CONSTANT,
     REASON_SEPARATES_SIDES,
@@ -25,10 +18,17 @@ from tsum_spark.core.explain.screening import (
 )
 from tsum_spark.core.explain.time_alignment import WeightedTimes, find_time_alignments
 from tsum_spark.core.explain.token_screening import select_changed_tokens
-from tsum_spark.core.search.axes import RangeAxis, ValueAxis, compute_edge_bits
-from tsum_spark.core.search.binning import choose_bin_edges
-from tsum_spark.core.search.tokens import build_token_axis
-from tsum_spark.dataset.term_predicates import build_prefix_axis, encode_non_null, tokenize_values
+from tsum_spark.core.search.axes import ValueAxis
+from tsum_spark.core.search.tokens import ContainsTerm, build_token_axis
+from tsum_spark.dataset.decoders import (
+    TermDecoder,
+    build_prefix_decoder,
+    build_range_decoders,
+    build_value_decoder,
+    decode_numbers,
+    encode_non_null,
+)
+from tsum_spark.dataset.term_predicates import select_token, tokenize_values
 from tsum_spark.hierarchy.graph import Graph, Level
 from tsum_spark.hierarchy.scales import AddressScale, NumberScale, TimeScale
 from tsum_spark.inference.column_roles import is_measurement, is_visitor_name
@@ -99,14 +99,14 @@ def _build_token_decoders(graphs: tuple[Graph, Graph], encoded: EncodedColumn) -
     if type(columns[0]) is not type(columns[1]) or (token_lists := tokenize_values(graphs[0], encoded.values)) is None:
         return []
     axis, tokens = build_token_axis(encoded.column, encoded.codes + 1, token_lists)
-    return [
-        TokenDecoder(
-            ValueAxis(encoded.column, term.match_codes(axis.codes).astype(np.int32), 2),
-            columns,
-            tokens[term.codes[0] - 1].as_py(),
-        )
-        for term in select_changed_tokens(axis, encoded.pool.weights.window, encoded.pool.weights.baseline)
-    ]
+    weights = encoded.pool.weights
+
+    def build_decoder(term: ContainsTerm) -> TermDecoder:
+        predicates = [select_token(column, tokens[term.codes[0] - 1].as_py()) for column in columns]
+        is_match = ValueAxis(encoded.column, term.match_codes(axis.codes).astype(np.int32), 2)
+        return TermDecoder(is_match, [lambda _: predicates[0], lambda _: predicates[1]])
+
+    return list(map(build_decoder, select_changed_tokens(axis, weights.window, weights.baseline)))
 
 
 def _build_value_decoders(
@@ -116,14 +116,14 @@ def _build_value_decoders(
         encoded.column, encoded.codes + 1, len(encoded.values) + 1, is_host, is_visitor_name(encoded.column)
     )
     skip_reason = find_categorical_skip_reason(axis.codes, axis.size, encoded.pool.weights)
-    return skip_reason or [ValueDecoder(axis, levels, encoded.values)]
+    return skip_reason or [build_value_decoder(axis, levels, encoded.values)]
 
 
 def _build_null_decoders(levels: tuple[Level, ...], encoded: EncodedColumn) -> DecodersOrSkipReason:
     """A null time is in no range, so it gets an axis of its own."""
     axis = ValueAxis(encoded.column, encoded.values.to_numpy(zero_copy_only=False)[encoded.codes].astype(np.int32), 2)
     skip_reason = find_categorical_skip_reason(axis.codes, axis.size, encoded.pool.weights)
-    return skip_reason or [ValueDecoder(axis, levels, pa.nulls(1))]
+    return skip_reason or [replace(build_value_decoder(axis, levels, pa.nulls(1)), raw_values=None)]
 
 
 def _build_prefix_decoders(
@@ -132,19 +132,15 @@ def _build_prefix_decoders(
     # Null counts as a value: a single IPv6 /64 stands out among rows that have IPv4 addresses.
     if len(encoded.values) < 2:
         return REASON_CONSTANT
-    return [PrefixDecoder(build_prefix_axis(encoded.column, encoded.codes, encoded.values, width), scales)]
+    return [build_prefix_decoder(scales, width, encoded.codes, encoded.values)]
 
 
 def _build_number_decoders(scales: tuple[NumberScale, ...], encoded: EncodedColumn) -> DecodersOrSkipReason:
-    codes, numbers = encode_non_null(encoded.codes, encoded.values)
-    weights = encoded.pool.weights
-    if skip_reason := find_numeric_skip_reason(np.append(np.nan, numbers)[codes], weights):
+    numbers, weights = decode_numbers(encoded.codes, encoded.values), encoded.pool.weights
+    if skip_reason := find_numeric_skip_reason(numbers, weights):
         return skip_reason
-    totals = sum_by_code(codes, (weights.window + weights.baseline) * weights.expansion_factors, len(numbers) + 1)[1:]
-    edges, roundness = choose_bin_edges(numbers, totals)
-    bins = np.append(0, edges.searchsorted(numbers, "right") % len(edges)).astype(np.int32)
-    axis = RangeAxis(encoded.column, bins[codes], len(edges), compute_edge_bits(roundness))
-    return [NumberDecoder(axis, scales, edges)]
+    totals = (weights.window + weights.baseline) * weights.expansion_factors
+    return build_range_decoders(encoded.column, numbers, totals, [scale.select_interval for scale in scales])
 
 
 def _build_time_decoders(scales: tuple[TimeScale, ...], encoded: EncodedColumn) -> DecodersOrSkipReason:
@@ -156,11 +152,10 @@ def _build_time_decoders(scales: tuple[TimeScale, ...], encoded: EncodedColumn) 
         WeightedTimes(seconds[is_known & (side > 0)], (side * pool.weights.expansion_factors)[is_known & (side > 0)])
         for side in (pool.weights.window, pool.weights.baseline)
     )
-    decoders: list[TermDecoder] = [
-        TimeDecoder(
+    decoders = [
+        TermDecoder(
             alignment.build_axis(encoded.column, alignment.encode_times(seconds, pool.in_window) * is_known),
-            scales,
-            alignment,
+            [partial(select_window_times, scales[0], alignment), partial(select_baseline_times, scales[1], alignment)],
         )
         for alignment in find_time_alignments(window, baseline)
     ]

@@ -4,7 +4,6 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from tsum_spark.analyses.explain.axis_mapping import ValueDecoder
 from tsum_spark.analyses.explain.ratio_figures import build_contribution, round_ratio_change
 from tsum_spark.analyses.explain.search import SearchRound
 from tsum_spark.core.arrays import FloatArray, sum_by_code
@@ -40,14 +39,13 @@ def estimate_movers(search_round: SearchRound) -> list[MoverSums]:
     ranked = []
     for index, decoder in enumerate(search_round.decoders):
         axis = decoder.axis
-        # The decoder of a time column's nulls gives every time code 0.
-        if not (isinstance(decoder, ValueDecoder) and decoder.levels[0].name == axis.column and axis.codes.all()):
+        if decoder.raw_values is None:
             continue
         sums = np.array([[sum_by_code(axis.codes, amount, axis.size) for amount in side] for side in sides])
         deviations = compute_deviation(RatioChange(*(RatioSums(*side) for side in sums)), total, is_ratio)
         sizes = np.round(np.abs(deviations) / (total.max_rate or 1), _DEVIATION_DIGITS)
         for rank, code in enumerate(np.argsort(-sizes, kind="stable")[:_MAX_MOVERS_PER_COLUMN].tolist()):
-            if sizes[code] and not has_secret(str(convert_scalar(decoder.values[code - 1]))):
+            if sizes[code] and not has_secret(str(convert_scalar(decoder.raw_values[code - 1]))):
                 window, baseline = (np.append(side[:, code], np.nan) for side in sums)
                 ranked.append(((rank, -sizes[code]), MoverSums(ValueTerm(index, (code,)), window, baseline)))
     return [mover for _, mover in sorted(ranked, key=lambda pair: pair[0])[:_MAX_MOVERS]]
@@ -70,7 +68,7 @@ def build_mover(search_round: SearchRound, mover: MoverSums, total: RatioChange)
         column=term.condition.column,
         value=term.condition.value,
         where=term.where,
-        baseline_where=term.baseline_where,
+        baseline_where=search_round.build_filters((mover.term,), 1)[0],
         window=window,
         baseline=baseline,
         share=round_significant(sums.window.denominator / total.window.denominator),

@@ -60,7 +60,9 @@ def run_explain(
         baseline_filter=selected.baseline_filter,
         window_anomaly=selected.window_anomaly,
     )
-    log = None if selected.log is None else replace(sampled.sides.window, frame=selected.log)
+    # A baseline without a filter of its own already holds the log's earlier days.
+    is_filtered = options.baseline_time or options.baseline_where
+    log = replace(sampled.sides.window, frame=selected.log) if is_filtered and selected.log is not None else None
     return result, TrafficSources(*sampled.sides, log)
 
 

@@ -13,8 +13,6 @@ from tsum_spark.dataset.preparation import sample_datasets
 from tsum_spark.dataset.sample import SamplingOptions, draw_sample
 from tsum_spark.spark.precomputed import filter_sql
 
-_DEFAULT_SAMPLING = SamplingOptions(sample_rows=300_000, max_complete_rows=500_000, max_cells=7_000_000)
-
 
 @dataclass(frozen=True)
 class SampledSides:
@@ -51,7 +49,7 @@ class SampledSides:
 
 
 def sample_sides(sides: Sides, options: ComparisonOptions, time_column: str | None) -> SampledSides:
-    sampling = _DEFAULT_SAMPLING.override(options.sample_rows, options.seed)
+    sampling = SamplingOptions().override(options.sample_rows, options.seed)
     window, baseline = sample_datasets(sides, _build_expressions, sampling)
     sides = Sides(window.dataset, baseline.dataset)
     # Each side's unit is chosen from its weights, so that the search sees the same numbers in any currency.

@@ -5,7 +5,6 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from tsum_spark.analyses.explain.axis_mapping import DecodedTerm, NumberDecoder, TermDecoder, TimeDecoder, ValueDecoder
 from tsum_spark.analyses.explain.clock_changes import ClockChanges, find_clock_changes, mask_skipped_bins
 from tsum_spark.analyses.explain.features import DecodersOrSkipReason, EncodedColumn
 from tsum_spark.analyses.explain.sample_pool import PooledSample, Stratum
@@ -15,8 +14,11 @@ from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.resampling import choose_resample_regions
 from tsum_spark.core.explain.screening import REASON_CLOCK, REASON_CONSTANT, REASON_OTHER_TIME, find_side_clock_columns
 from tsum_spark.core.explain.search import SearchResult, search_causes
-from tsum_spark.core.search.axes import Conjunction
+from tsum_spark.core.explain.time_alignment import TimeAxis
+from tsum_spark.core.search.axes import Conjunction, PrefixAxis
+from tsum_spark.dataset.decoders import TermDecoder
 from tsum_spark.progress import log_step
+from tsum_spark.results.condition import Predicate
 from tsum_spark.spark.concurrency import map_concurrently
 from tsum_spark.spark.sql import join_with_and
 
@@ -57,7 +59,7 @@ class SearchRound(SampledSides):
 
     def _find_clock_columns(self, entries: list[DecodersOrSkipReason]) -> set[str]:
         decoders = (decoder for entry in entries if not isinstance(entry, str) for decoder in entry)
-        axes = [decoder.axis for decoder in decoders if isinstance(decoder, ValueDecoder | NumberDecoder)]
+        axes = [decoder.axis for decoder in decoders if not isinstance(decoder.axis, PrefixAxis | TimeAxis)]
         time_columns = {feature.column for feature in self.features if feature.is_time}
         times = map(self.pool.merge_column, self._time_indexes)
         columns = (find_side_clock_columns(axes, codes, seconds, self.pool.in_window) for codes, seconds in times)
@@ -66,10 +68,8 @@ class SearchRound(SampledSides):
     @cached_property
     def decoders(self) -> list[TermDecoder]:
         decoders = (decoder for entry in self._decoders_by_feature if not isinstance(entry, str) for decoder in entry)
-        return [
-            mask_skipped_bins(decoder, self._clock_changes.skipped) if isinstance(decoder, TimeDecoder) else decoder
-            for decoder in decoders
-        ]
+        skipped = self._clock_changes.skipped
+        return [replace(decoder, axis=mask_skipped_bins(decoder.axis, skipped)) for decoder in decoders]
 
     @cached_property
     def _clock_changes(self) -> ClockChanges:
@@ -87,8 +87,8 @@ class SearchRound(SampledSides):
     @cached_property
     def exposure(self) -> float | None:
         """How many times as long as the window the baseline is, by the time column that the most rows have."""
-        clocks = [decoder for decoder in self.decoders if isinstance(decoder, TimeDecoder)]
-        clock = max(clocks, key=lambda clock: np.count_nonzero(clock.axis.codes), default=None)
+        clocks = [decoder.axis for decoder in self.decoders if isinstance(decoder.axis, TimeAxis)]
+        clock = max(clocks, key=lambda clock: np.count_nonzero(clock.codes), default=None)
         if clock and clock.alignment.exposure:
             return clock.alignment.exposure
         # In a daily report, times are only labels of periods, so each side's distinct times are counted.
@@ -120,12 +120,12 @@ class SearchRound(SampledSides):
         # In a denser sample of a small cause, its parts stand out too, so the beam alone finds it again.
         return search_causes(self.cells, self.max_causes, thorough=not self.pool.is_resampled)
 
-    def decode_pattern(self, pattern: Conjunction) -> list[DecodedTerm]:
-        return [self.decoders[term.axis].decode_term(term) for term in pattern]
+    def decode_pattern(self, pattern: Conjunction, side: int = 0) -> list[Predicate]:
+        """Each condition with its SQL for the window, which is side 0, or for the baseline."""
+        return [self.decoders[term.axis].selectors[side](term) for term in pattern]
 
     def build_filters(self, pattern: Conjunction, side: int) -> tuple[str, ...]:
-        """Each condition's SQL for the window, which is side 0, or for the baseline."""
-        return tuple(match.baseline_where if side else match.where for match in self.decode_pattern(pattern))
+        return tuple(predicate.where for predicate in self.decode_pattern(pattern, side))
 
 
 def run_search_rounds(sampled: SampledSides, max_causes: int) -> SearchRound:

@@ -43,9 +43,9 @@ def summarize(table: TableLike, **options: Any) -> Summary:
 def run_summarize(table: TableLike, options: SummarizeOptions) -> tuple[Summary, Dataset]:
     """Return the summary, and the prepared dataset for the outputs that need the table again."""
     dataset = prepare_dataset(table, options, options.outcome)
-    with sample_table(dataset, options.sample_rows, options.seed) as (sampled, draw_sample):
-        dataset, spark = sampled.dataset, sampled.dataset.frame.sparkSession
-        patterns, anomaly_sample = run_concurrently(spark, [partial(search_patterns, sampled, options), draw_sample])
+    sampled, draw_sample = sample_table(dataset, options.sample_rows, options.seed)
+    dataset, spark = sampled.dataset, sampled.dataset.frame.sparkSession
+    patterns, anomaly_sample = run_concurrently(spark, [partial(search_patterns, sampled, options), draw_sample])
 
     find_anomalies = partial(search_anomalies, dataset, anomaly_sample, options.max_anomalies)
     if anomaly_sample.is_complete:  # The anomalies need no pass, so that of the patterns runs during their search.

@@ -1,7 +1,6 @@
 """The sample that `summarize` searches: a column for each level of each graph."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -9,12 +8,10 @@ from itertools import compress
 import numpy as np
 
 from tsum_spark.analyses.anomalies.axes import list_sample_expressions
-from tsum_spark.analyses.anomalies.detection import DEFAULT_SAMPLING
 from tsum_spark.core.encoding import EncodedSample
 from tsum_spark.core.sketch import extrapolate_distinct_count
-from tsum_spark.dataset.caching import cache_sample_candidates
 from tsum_spark.dataset.dataset import Dataset
-from tsum_spark.dataset.preparation import is_small, profile_dataset, sample_datasets
+from tsum_spark.dataset.preparation import sample_datasets
 from tsum_spark.dataset.sample import SamplingOptions, draw_sample
 from tsum_spark.hierarchy.address_scale import AddressScale
 from tsum_spark.inference.canonical_forms import find_canonical_type
@@ -69,26 +66,20 @@ class LevelSample:
         ]
 
 
-@contextmanager
 def sample_table(
     dataset: Dataset, sample_rows: int | None, seed: int
-) -> Iterator[tuple[LevelSample, Callable[[], EncodedSample]]]:
-    """Yield the sample of the pattern search, and a function that draws that of the anomaly search.
+) -> tuple[LevelSample, Callable[[], EncodedSample]]:
+    """Return the sample of the pattern search, and a function that draws that of the anomaly search.
 
     One Spark job collects both for a small table.
     """
-    sampling = _PATTERN_SAMPLING.override(sample_rows, seed)
-    anomaly_sampling = DEFAULT_SAMPLING.override(sample_rows, seed)
-    if not is_small(dataset, sampling):
-        dataset = profile_dataset(dataset)
-    with cache_sample_candidates(dataset, anomaly_sampling) as dataset:
-        [sampled] = sample_datasets([dataset], _build_expressions, sampling)
-        dataset, sample = replace(sampled.dataset, sample_candidates=None), sampled.sample
-        if dataset.profile is None:
-            levels, others = np.split(np.arange(len(sample.values)), [len(list_level_expressions(dataset))])
-            yield _build_level_sample(dataset, sample.select_columns(levels)), partial(sample.select_columns, others)
-        else:
-            yield _build_level_sample(dataset, sample), partial(_draw_anomaly_sample, sampled.dataset, anomaly_sampling)
+    [sampled] = sample_datasets([dataset], _build_expressions, _PATTERN_SAMPLING.override(sample_rows, seed))
+    dataset, sample = sampled.dataset, sampled.sample
+    if dataset.profile:
+        sampling = SamplingOptions().override(sample_rows, seed)
+        return _build_level_sample(dataset, sample), partial(_draw_anomaly_sample, dataset, sampling)
+    levels, others = np.split(np.arange(len(sample.values)), [len(list_level_expressions(dataset))])
+    return _build_level_sample(dataset, sample.select_columns(levels)), partial(sample.select_columns, others)
 
 
 def _draw_anomaly_sample(dataset: Dataset, sampling: SamplingOptions) -> EncodedSample:

@@ -22,7 +22,6 @@ _MIN_CELL_VISITS = 5.0  # the usual least count for a test of a contingency tabl
 _MIN_ODDS_RATIO = 5.0  # beyond what the dependence of the columns explains
 _MIN_DEPENDENCE_CELLS, _MAX_DEPENDENCE_CELLS, _DEPENDENCE_COVERAGE = 3, 40, 0.8
 _DEPENDENCE_SPREAD = 2.5  # the multiple of the median dependence that a single value may reach
-_MAX_FIT_DEPENDENCE = 0.1  # with more, a column only restates the anchor
 _MAX_MEDIAN_SHARE = 0.9  # so that a column still counts as dependent if most of its values imply the same one
 _MAX_SHARE = 1 - 1e-6
 
@@ -59,14 +58,7 @@ class CombinationSeed(Seed):
         )
 
     def _fit_anchor(self, traffic: Traffic, term: Term, anchor: Term) -> Conjunction:
-        column = traffic.get_column(anchor)
-        independent = {
-            other
-            for other in traffic.table.columns
-            if max(self.dependence.get(pair, 0) for pair in [(column, other), (other, column)]) <= _MAX_FIT_DEPENDENCE
-        }
-        columns = independent - {column} | {traffic.get_column(term)}
-        axes = [grid.index for grid in traffic.grids if grid.axis.column in columns]
+        axes = traffic.axes.intersection(traffic.table.list_unused_axes((anchor,)))
         visits = _mask_unknown(traffic, term.axis, anchor.axis)
         inside = visits * anchor.match_codes(traffic.table.axes[anchor.axis].codes)
         rate = FIT_RATIO * inside.sum() / max(visits.sum() - inside.sum(), 1.0)

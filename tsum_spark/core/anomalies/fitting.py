@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tsum_spark.core.anomalies.traffic import Traffic
 from tsum_spark.core.arrays import IntArray
-from tsum_spark.core.search.axes import Conjunction, PrefixAxis, RangeTerm, Term, ValueAxis, ValueTerm
+from tsum_spark.core.search.axes import Conjunction, Term, ValueAxis, ValueTerm
 from tsum_spark.core.search.contrast import Contrast
 from tsum_spark.core.search.fitting import PatternScorer, fit_pattern
 from tsum_spark.core.search.table import AxisTable
@@ -15,7 +15,6 @@ from tsum_spark.core.search.value_sets import grow_value_set, rank_values
 
 # A larger group is fitted as if it had this many events, so that a condition must gain a few percent.
 MAX_FIT_EVENTS = 150
-_MAX_SET_SHARE = 0.3  # of the table's other rows; a larger set is ordinary traffic less a few values
 
 
 class Group(NamedTuple):
@@ -57,28 +56,18 @@ class ContrastScorer(PatternScorer[Group]):
             if key not in self._value_sets:
                 self._value_sets[key] = self._grow_set(terms[0], context.rows)
             terms.append(self._value_sets[key])
-        return [term for term in terms if not self._is_too_wide(term)]
+        return terms
 
     def _grow_set(self, leader: Term, context: IntArray) -> Term:
         """Return the set of `leader` and the values that behave like it, such as a ring of publishers."""
         assert isinstance(leader, ValueTerm)
         ranked = [*leader.codes, *rank_values(self.contrast, leader.axis, context)]
-        all_members, control = grow_value_set(leader.axis, ranked), self.contrast.control
-        if all_members == leader or control[self.traffic.select([all_members])].sum() > _MAX_SET_SHARE * control.sum():
-            return leader
-        rows = self.traffic.select([all_members], context)
+        rows = self.traffic.select([grow_value_set(leader.axis, ranked)], context)
 
         def is_member(*codes: int) -> bool:
             return self.is_same_actor(*(self.traffic.select([ValueTerm(leader.axis, (code,))], rows) for code in codes))
 
         return grow_value_set(leader.axis, ranked, is_member)
-
-    def _is_too_wide(self, term: Term) -> bool:
-        """No registry allocates a network wider than a /8 in IPv4, so such a prefix only joins unrelated addresses."""
-        axis = self.axis_table.axes[term.axis]
-        if not (isinstance(axis, PrefixAxis) and isinstance(term, RangeTerm)):
-            return False
-        return axis.find_common_prefix(term.low, term.high)[1] < axis.width // 4
 
 
 def have_same_traits(traffic: Traffic, rows: IntArray, other_rows: IntArray, within: Conjunction = ()) -> bool:

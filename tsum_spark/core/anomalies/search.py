@@ -33,7 +33,6 @@ from tsum_spark.core.visitors.identification import VisitorColumn
 _MAX_ROUNDS, _MAX_FITS_PER_SOURCE, _MAX_PEAKS = 3, 24, 10  # budgets of work
 # Of a round's best score. Large actors hide smaller seeds, so a smaller candidate waits for a round without them.
 _MIN_ROUND_SCORE_RATIO = 0.1
-_MIN_NEW_SHARE = 0.8  # of a candidate's rows; with fewer it is what other anomalies left of a broad pattern
 
 
 @dataclass(frozen=True)
@@ -93,10 +92,7 @@ class _Description:
         timeless = self.seed.confirm(traffic, self.terms) if self.seed else None
         surge = find_surge(traffic, self.terms)
         candidate = surge if surge and not (timeless and timeless.observed > 2 * surge.observed) else timeless
-        if candidate is None:
-            return None
-        matched = traffic.table.weights[traffic.match_all_rows(candidate.terms)].sum()
-        return candidate if candidate.observed >= max(traffic.min_rows, _MIN_NEW_SHARE * matched) else None
+        return candidate if candidate and candidate.observed >= traffic.min_rows else None
 
 
 def _build_pool(traffic: Traffic, outcome: Outcome | None, is_exhaustive: bool) -> list[_Description]:

@@ -13,9 +13,8 @@ from tsum_spark.core.search.axes import Conjunction, RangeTerm, add_terms
 from tsum_spark.core.search.contrast import Contrast, ReferenceRate
 from tsum_spark.core.search.significance import compute_poisson_evidence
 
-# Both were set on five real access logs, where every visit is a burst.
-_MATERIAL_LIFT = 5.0  # within its bursts; the images of a page, which rise with its other requests, stay far below
-_MIN_PEAK_SHARE = 0.25  # of all traffic during its bursts, for them to be peaks rather than scattered visits
+# Of all traffic during its bursts, for them to be peaks. Without it, ten real logs get 20 more reports of mere visits.
+_MIN_PEAK_SHARE = 0.25
 
 
 def find_surge(traffic: Traffic, terms: Conjunction) -> Candidate | None:
@@ -73,13 +72,10 @@ class _Pattern:
             bits = timeline.compute_evidence(counts, burst, ratio), compute_poisson_evidence(observed, ratio * expected)
             return min(bits) >= min_bits
 
-        # A pattern that holds most ordinary traffic has no other traffic to be compared with.
-        is_majority = counts[~is_inside].sum() > timeline.volumes[~is_inside].sum() / 2
-        if not is_significant(FIT_RATIO) or (is_majority and timeline.axis.get_share(burst) > MAX_ACTIVE_SHARE):
+        if not is_significant(FIT_RATIO):
             return None
         contrast = build_interval_contrast(traffic, timeline, counts, burst, 1.0)
         ratio = estimate_tolerated_ratio(traffic, self.terms, contrast.observed, contrast.control)
-        ratio = max(ratio, DEFAULT_RATIO) if is_majority else ratio
         candidate = self._join_bursts(burst)[0]
         return candidate if is_significant(ratio) and candidate.observed >= ratio * candidate.expected else None
 
@@ -88,20 +84,20 @@ class _Pattern:
         traffic, timeline = self.traffic, self.timelines.rows
         if not (burst := timeline.find_burst(timeline.count(self.rows), DEFAULT_RATIO)):
             return None
-        candidate, is_active, has_high_lift = self._join_bursts(burst)
+        candidate, is_active = self._join_bursts(burst)
         is_brief = np.average(is_active, weights=timeline.axis.durations) <= MAX_ACTIVE_SHARE
         is_large = (is_brief and candidate.observed >= traffic.material_rows) or self._is_oversized(candidate)
-        if not (is_large and has_high_lift and candidate.observed >= DEFAULT_RATIO * candidate.expected):
+        if not (is_large and candidate.observed >= DEFAULT_RATIO * candidate.expected):
             return None
         # Any few visitors are likely to share a common value, or one of a column that has few, such as a method.
         value_count = math.prod(traffic.table.axes[term.axis].size for term in self.terms)
         rarity = min(traffic.visits.sum() / traffic.visits[self.rows].sum(), value_count)
         return replace(candidate, max_lift=float(np.clip(rarity, DEFAULT_RATIO, MAX_LIFT)))
 
-    def _join_bursts(self, burst: RangeTerm) -> tuple[Candidate, BoolArray, bool]:
+    def _join_bursts(self, burst: RangeTerm) -> tuple[Candidate, BoolArray]:
         """Extend `burst` over the pattern's other bursts, if they are peaks and few of its rows lie between them.
 
-        Return the candidate, the bins of its bursts, and whether they have `_MATERIAL_LIFT`.
+        Return the candidate, and the bins of its bursts.
         """
         timeline, all_rows = self.timelines.rows, self.timelines.all_rows
         counts, is_burst = timeline.count(self.rows), timeline.match_bins(burst)
@@ -116,8 +112,7 @@ class _Pattern:
         usual = timeline.estimate_usual_counts(history, is_active, span)
         observed, expected = (float(sums[span.low : span.high].sum()) for sums in (counts, usual))
         likeness = self._measure_likeness(self.traffic.select([span], self.rows))
-        candidate = Candidate(add_terms(self.terms, span), "time", observed, expected, likeness=likeness)
-        return candidate, is_active, bool(counts[is_active].sum() >= _MATERIAL_LIFT * usual[is_active].sum())
+        return Candidate(add_terms(self.terms, span), "time", observed, expected, likeness=likeness), is_active
 
     def _is_oversized(self, candidate: Candidate) -> bool:
         """Return whether most rows of `candidate` are oversized sessions that lie mostly within it."""

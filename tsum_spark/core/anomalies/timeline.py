@@ -52,10 +52,6 @@ class TimeBinAxis(SearchAxis):
         """Each code's coarse bin, from 1; 0 for code 0."""
         return self.coarse_edges.searchsorted(np.arange(self.size), "right")
 
-    def get_share(self, span: RangeTerm) -> float:
-        """Return the span's share of the total duration."""
-        return float(self.elapsed[span.high] - self.elapsed[span.low])
-
     def get_bounds(self, span: RangeTerm) -> tuple[int, int]:
         """Return the span's first second and its exclusive end."""
         return int(self.starts[span.low - 1]), int(self.starts[span.high - 2]) + self.step

@@ -1,6 +1,6 @@
 """Alignment of the baseline's times with the window's, so that comparable periods are compared."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -24,6 +24,8 @@ _MIN_DAILY_MATCH_SHARE = 0.95  # below 1, as a filter by the hour lets some late
 @dataclass(frozen=True, eq=False)
 class TimeAxis(RangeAxis):
     """Consecutive bins of times."""
+
+    alignment: "TimeAlignment" = field(kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -80,9 +82,8 @@ class TimeAlignment:
 
     def build_axis(self, column: str, codes: IntArray) -> TimeAxis:
         edges = self.window.start + np.arange(self.bin_count + 1) * self.step
-        return TimeAxis(
-            column, codes, self.bin_count + 1, compute_edge_bits(compute_roundness(edges)), self.kind == "cycle"
-        )
+        edge_bits = compute_edge_bits(compute_roundness(edges))
+        return TimeAxis(column, codes, self.bin_count + 1, edge_bits, self.kind == "cycle", alignment=self)
 
     def get_window_offset(self, code: int) -> int:
         """Seconds from the window's start to a bin's."""

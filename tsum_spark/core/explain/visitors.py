@@ -9,7 +9,6 @@ import numpy as np
 from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code, sum_by_present_code, sum_products
 from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.scoring import CHANCE_MARGIN_BITS, SideSums
-from tsum_spark.core.explain.time_alignment import TimeAxis
 from tsum_spark.core.search.significance import compute_drift_evidence
 from tsum_spark.core.visitors.identification import VisitorColumn
 from tsum_spark.core.visitors.source_sizes import SizeDistribution, find_oversized_groups
@@ -20,7 +19,6 @@ _MIN_REFERENCE_COUNT = 8  # the tail of sizes is fitted to at least seven
 _MAX_QUARTILE_ERROR = 2.0  # the lower quartile of small counts is coarse
 _SAMPLING_SIGMAS = 2.5  # a sampled size is too large by more in under 1% of visitors
 _SIZE_MARGIN = 1.5  # between two quiet days of 4,000 heavy-tailed visits, the largest sizes differ by about this
-_BURST_BITS = 4.0  # the scanner of a production log that has 7% of a day's rows reaches 4.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +51,7 @@ class VisitorTable:
     def find_outliers(self, sign: int) -> IntArray:
         """Return the codes of the visitors that moved in the direction of `sign` by far more than ordinary ones do."""
         changes = sign * self._compute_changes(*self._sums)
-        groups = self._find_oversized_groups(changes, sign, _SIZE_MARGIN, CHANCE_MARGIN_BITS)
-        # A scan is no larger than a crawler's day, but it takes minutes: its peak is far above any on the other side.
-        peaks = self._compute_peaks(changes, sign)
-        is_burst = peaks > -MIN_ACTOR_LIFT * peaks.min()
-        groups += [group[is_burst[group]] for group in self._find_oversized_groups(peaks, sign, 1, _BURST_BITS)]
-        groups = [group for group in groups if len(group) and self._is_beyond_chance(group)]
+        groups = [group for group in self._find_oversized_groups(changes, sign) if self._is_beyond_chance(group)]
         outliers = np.unique(np.concatenate([self.rows[:0], *groups]))
         if not len(outliers):
             return outliers
@@ -66,17 +59,7 @@ class VisitorTable:
         others = replace(self, rows=self.rows[~np.isin(self.column.codes[self.rows], outliers)])
         return np.append(outliers, others.find_outliers(sign))
 
-    def _compute_peaks(self, changes: FloatArray, sign: int) -> FloatArray:
-        """Return each visitor's largest change in one bin of time, with the sign of its whole change in `changes`."""
-        peaks = np.zeros(len(changes))
-        for grid in [grid for grid in self.cells.grids if isinstance(grid.axis, TimeAxis)][-1:]:
-            keys = self.column.codes[self.rows].astype(np.int64) * grid.size + grid.codes[self.rows]
-            keys, indexes = np.unique(keys, return_inverse=True)
-            bin_changes = self._compute_changes(*(sum_by_code(indexes, side) for side in self._get_weights(self.rows)))
-            np.maximum.at(peaks, keys // grid.size, sign * bin_changes * np.sign(changes[keys // grid.size]))
-        return peaks * np.sign(changes)
-
-    def _find_oversized_groups(self, changes: FloatArray, sign: int, margin: float, min_bits: float) -> list[IntArray]:
+    def _find_oversized_groups(self, changes: FloatArray, sign: int) -> list[IntArray]:
         """Compare the visitors whose `changes` are positive, in the direction of `sign`, with the negative ones."""
         side, other_side = self._sums[::sign]
         visitors, reference = np.flatnonzero(changes > 0), np.sort(-changes[changes < 0])
@@ -90,8 +73,9 @@ class VisitorTable:
         scale = stride_ratio / max(duration_ratio, _estimate_size_ratio(sizes * stride_ratio, reference), 1)
         sizes = (sizes - _SAMPLING_SIGMAS * np.sqrt(sizes * max(1 - 1 / stride_ratio, 0))) * scale
         is_tested = (sizes > 0) & (side > MIN_ACTOR_LIFT * self._rate**sign * other_side)[visitors]
-        groups = find_oversized_groups(sizes[is_tested], SizeDistribution(reference), len(visitors), margin, min_bits)
-        return [visitors[is_tested][group] for group in groups]
+        ordinary = SizeDistribution(reference)
+        groups = find_oversized_groups(sizes[is_tested], ordinary, len(visitors), _SIZE_MARGIN, CHANCE_MARGIN_BITS)
+        return [visitors[is_tested][group] for group in groups if len(group)]
 
     def _is_beyond_chance(self, visitors: IntArray) -> bool:
         """Whether the visitors' rows pay for choosing them from all visitors of their size.
