@@ -73,7 +73,6 @@ class Incident:
     finding: str  # of the first period
     directories: tuple[str, ...] = ()  # of the periods with an alarm, oldest first, relative to the history
     cause_keys: tuple[str, ...] = ()  # the cause's key in each of `directories`
-    closing_directory: str | None = None  # of the first assessed period without the alarm
 
     @property
     def is_open(self) -> bool:

@@ -259,7 +259,7 @@ def test_the_hour_that_clocks_repeat_is_no_spike():
 def test_no_status_depends_on_the_unit_of_the_weight(rows, largest_amount, scale):
     def assess_scaled(factor):
         *days, period = (
-            replace(counts, timeline=counts.timeline * factor, amount_range=(factor, largest_amount * factor))
+            replace(counts, timeline=counts.timeline * factor, amounts={factor, largest_amount * factor})
             for counts in (build_counts(ordinary, bot=bot) for ordinary, bot in rows)
         )
         status = assess(period, days, [build_cause(rows[-1][1] * factor)], direction="both").status

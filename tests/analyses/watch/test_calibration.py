@@ -123,7 +123,7 @@ def test_a_shop_that_is_closed_on_sundays_is_quiet_then():
 def test_an_aggregated_series_can_miss_its_one_record_and_can_spike():
     def build_record(amount):
         is_first = np.arange(SLICES_PER_PERIOD) == 0
-        return PeriodCounts(is_first * 1.0, is_first * amount, amount_range=(amount, amount))
+        return PeriodCounts(is_first * 1.0, is_first * amount, amounts={amount})
 
     def build_earlier_record(interval):
         return build_record(10.0 + interval.start.day % 2)

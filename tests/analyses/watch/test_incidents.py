@@ -48,7 +48,7 @@ def test_an_incident_spans_unassessed_periods_and_closes_on_a_quiet_one():
     entries = build_entries(".a?a.a", a=build_alarm(SUBNET, cost=2.5))
     closed, reopened = derive_incidents(entries)
     assert (closed.start, closed.end, closed.size, closed.cost) == ("2026-03-03 00:00", "2026-03-06 00:00", 1000, 5)
-    assert (closed.directories, closed.closing_directory) == ((entries[1].folder, entries[3].folder), entries[4].folder)
+    assert closed.directories == (entries[1].folder, entries[3].folder)
     assert (reopened.end, reopened.key) == (None, closed.key)
     assert reopened.id != closed.id == derive_incidents(entries[:2])[0].id
 

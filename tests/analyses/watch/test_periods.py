@@ -8,7 +8,7 @@ import pytest
 from tsum_spark import InputError
 from tsum_spark.analyses.watch.cause_matching import is_same_cause
 from tsum_spark.analyses.watch.options import parse_min_excess
-from tsum_spark.analyses.watch.partitions import compute_time_skew, may_overlap, parse_partition_range
+from tsum_spark.analyses.watch.partitions import choose_clock, may_overlap, parse_clock_ranges
 from tsum_spark.analyses.watch.periods import (
     TimeInterval,
     get_last_period_end,
@@ -68,10 +68,10 @@ def test_a_backfill_needs_a_whole_period():
     ],
 )
 def test_a_partitions_name_gives_its_times(partition, expected):
-    assert parse_partition_range(partition) == expected
+    assert list(parse_clock_ranges(partition).values()) == ([expected] if expected else [])
 
 
-def test_only_folders_that_touch_the_range_or_name_no_time_are_kept():
+def test_only_partitions_that_touch_the_range_or_name_no_time_are_kept():
     partitions = [{"dt": "2026-03-10", "hour": str(hour)} for hour in range(12, 17)] + [{"dt": None, "hour": "x"}]
 
     def list_kept_hours(tolerance):
@@ -85,11 +85,17 @@ def test_only_folders_that_touch_the_range_or_name_no_time_are_kept():
     assert list_kept_hours(HOUR) == ["13", "14", "15", "x"]
 
 
-def test_rows_outside_their_folders_name_are_noticed():
-    partition = {"dt": "2026-03-10", "hour": "14"}
-    assert not compute_time_skew(partition, make_time(14), make_time(14, minute=59))
-    assert compute_time_skew(partition, make_time(13, minute=58), make_time(14, minute=59)) == HOUR
-    assert compute_time_skew(partition, make_time(19), make_time(19, minute=59)) == 5 * HOUR
+@pytest.mark.parametrize(
+    ("first", "last", "expected_hours"),
+    [
+        (make_time(14), make_time(14, minute=59), 0),
+        (make_time(13, minute=58), make_time(14, minute=59), 1),
+        (make_time(19), make_time(19, minute=59), 5),
+    ],
+)
+def test_rows_outside_their_partitions_name_are_noticed(first, last, expected_hours):
+    partition = {"install_date": "2026-01-05", "dt": "2026-03-10", "hour": "14"}
+    assert choose_clock([(partition, first, last)]) == (("dt", "hour"), expected_hours * HOUR)
 
 
 def build_conditions(**values):

@@ -115,6 +115,12 @@ def test_a_date_that_is_not_the_rows_time_prunes_nothing(watched, tmp_path, keys
     assert watch(tmp_path, "click_time", at="2026-03-01 14:00").rows == (clicks.click_time.dt.hour == 13).sum()
 
 
+def test_the_terminal_names_the_current_list(watched, tmp_path, capsys):
+    run_job(watched, "--at", "2026-03-01T13:00", "--out", tmp_path, "--block", "ip")
+    assert f"Block list: {tmp_path / 'exclude-ip.txt'}" in capsys.readouterr().out
+    assert (tmp_path / "exclude-ip.txt").exists()
+
+
 def test_a_catalog_table_is_pruned_too(spark, watched, tmp_path):
     log = shutil.copytree(watched.log, tmp_path / "log")
     spark.catalog.createTable("watched_clicks", str(log))

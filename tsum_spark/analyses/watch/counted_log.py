@@ -31,9 +31,8 @@ _SLICE_COLUMN = "__tsum_slice"
 class CountedLog:
     log_slice: LogSlice
     options: WatchOptions  # with the columns that the log's layout determines
-    intervals: Sequence[TimeInterval]  # those that were read, oldest first; the first is period 0
-    sliced_frame: DataFrame  # their rows, with `_SLICE_COLUMN`
-    counts: Mapping[TimeInterval, PeriodCounts]  # of every one of `intervals`
+    sliced_frame: DataFrame  # the rows of the periods, with `_SLICE_COLUMN`
+    counts: Mapping[TimeInterval, PeriodCounts]  # of each period that was read, oldest first; the first is period 0
     level_names: Sequence[tuple[str, str]]  # the column and the level for each level index of `counts`
     undated_count: int
 
@@ -47,7 +46,7 @@ class CountedLog:
 
     def select_periods(self, intervals: Iterable[TimeInterval]) -> Dataset:
         """Filter on the cached slice index, which parses no time and lets Spark skip cached batches."""
-        origin = self.intervals[0]
+        origin = next(iter(self.counts))
         ranges = merge_ranges((interval.start, interval.end) for interval in intervals)
         bounds = ([(edge - origin.start) // origin.length * SLICES_PER_PERIOD for edge in edges] for edges in ranges)
         predicate = " OR ".join(f"({_SLICE_COLUMN} >= {low} AND {_SLICE_COLUMN} < {high})" for low, high in bounds)
@@ -77,7 +76,7 @@ def open_counted_log(reader: LogReader, intervals: Iterable[TimeInterval]) -> It
         return
     options, source = _bind_columns(reader.options, log_slice), log_slice.source
     with cache_temporarily(_select_sliced_rows(source, options.time, ordered)) as frame:
-        log = _count_periods(CountedLog(log_slice, options, ordered, frame, {}, (), 0))
+        log = _count_periods(log_slice, options, ordered, frame)
         _check_time_of_day(log)
         yield log
 
@@ -109,36 +108,39 @@ def _select_sliced_rows(source: Dataset, name: str, intervals: Sequence[TimeInte
     return select_sql(rows, "*", f"floor(({seconds} - {origin}L) * {SLICES_PER_PERIOD} / {length}) AS {_SLICE_COLUMN}")
 
 
-def _count_periods(log: CountedLog) -> CountedLog:
-    log_step(f"Counting {len(log.intervals):,} periods")
-    options, origin, source = log.options, log.intervals[0], log.dataset
+def _count_periods(
+    log_slice: LogSlice, options: WatchOptions, intervals: Sequence[TimeInterval], sliced_frame: DataFrame
+) -> CountedLog:
+    log_step(f"Counting {len(intervals):,} periods")
+    source = replace(log_slice.source, frame=sliced_frame.drop(_SLICE_COLUMN))
     metric = source.build_metric(options.weight, options.outcome, options.numerator, options.denominator)
     excluded = [*options.exclude, options.time, *metric.column_names]
     attributes = source.columns.select_columns(options.columns, excluded).usable
     searched = replace(source, options=options.hierarchy_options).select_attributes(attributes, {})
-    frame, level_sql, level_names = log.sliced_frame, [], []
+    frame, level_sql, level_names = sliced_frame, [], []
     for graph in confirm_types(searched).bind_graphs().graphs if attributes else ():
         if "time" not in graph.kinds:
             frame = graph.join_lookups(frame)
             level_sql += [level.sql for level in graph.levels]
             level_names += [(graph.attribute.name, level.name) for level in graph.levels]
-    counts_by_index, undated_count = count_periods(frame, _SLICE_COLUMN, level_sql, metric)
-    empty, zone = PeriodCounts(numerator=PeriodCounts() if options.numerator else None), ZoneInfo(options.timezone)
-    counts = {
-        interval: replace(
-            counts_by_index.get((interval.start - origin.start) // origin.length, empty),
-            duration_ratio=interval.compute_duration_ratio(zone),
+    volumes, undated_count = count_periods(frame, _SLICE_COLUMN, level_sql, metric.denominator)
+    numerators = count_periods(frame, _SLICE_COLUMN, level_sql, metric.numerator)[0] if metric.numerator else {}
+    counts, empty = {}, PeriodCounts()
+    for interval in intervals:
+        index = (interval.start - intervals[0].start) // interval.length
+        counts[interval] = replace(
+            volumes.get(index, empty),
+            duration_ratio=interval.compute_duration_ratio(ZoneInfo(options.timezone)),
+            numerator=numerators.get(index, empty) if metric.numerator else None,
         )
-        for interval in log.intervals
-    }
-    return replace(log, counts=counts, level_names=level_names, undated_count=undated_count)
+    return CountedLog(log_slice, options, sliced_frame, counts, level_names, undated_count)
 
 
 def _check_time_of_day(log: CountedLog) -> None:
     """Refuse a column of dates, all of whose rows fall in the first slice of each day."""
     counts, name = {interval: log.counts[interval] for interval in log.periods_with_rows}, log.options.time
     is_midnight = [it.start.time() == time.min and not counts[it].record_counts[1:].any() for it in counts]
-    if is_midnight and all(is_midnight) and len({interval.start.time() for interval in log.intervals}) > 1:
+    if is_midnight and all(is_midnight) and len({interval.start.time() for interval in log.counts}) > 1:
         raise InputError(
             f"The column {name!r} has dates without a time of day, which {format_option('period')} "
             f"{log.options.period} needs. Pass a column with both as {format_option('time')}, or a period of 1d."

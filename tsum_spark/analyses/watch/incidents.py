@@ -16,7 +16,7 @@ PeriodOccurrence = tuple[IndexEntry, CauseOccurrence]
 @dataclass
 class _AlarmRun:
     alarms: list[PeriodOccurrence]
-    closing_entry: IndexEntry | None = None
+    is_closed: bool = False
     id: str = ""
 
     @property
@@ -73,9 +73,8 @@ def _group_alarms(entries: Sequence[IndexEntry]) -> list[_AlarmRun]:
                 open_runs.append(run)
             run.alarms.append((entry, cause))
         for run in open_runs:
-            if run.alarms[-1][0] is not entry and (entry.is_assessed or run.is_silence):
-                run.closing_entry = entry
-        open_runs = [run for run in open_runs if run.closing_entry is None]
+            run.is_closed = run.alarms[-1][0] is not entry and (entry.is_assessed or run.is_silence)
+        open_runs = [run for run in open_runs if not run.is_closed]
     _assign_ids(runs)
     return runs
 
@@ -104,11 +103,10 @@ def _build_incident(run: _AlarmRun) -> Incident:
         key=first_cause.key,
         conditions=next((cause.conditions for _, cause in run.alarms if cause.conditions), ()),
         start=first_entry.start,
-        end=run.alarms[-1][0].end if run.closing_entry else None,
+        end=run.alarms[-1][0].end if run.is_closed else None,
         size=sum(cause.excess for _, cause in run.alarms),
         cost=sum(costs) if costs else None,
         finding=first_entry.finding,
         directories=directories,
         cause_keys=tuple(keys_by_directory[directory] for directory in directories),
-        closing_directory=run.closing_entry.folder if run.closing_entry else None,
     )

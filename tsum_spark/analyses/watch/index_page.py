@@ -6,7 +6,6 @@ from datetime import timedelta
 from heapq import nlargest
 from itertools import groupby
 
-from tsum_spark.analyses.watch.view import NOTABLE_STATUSES
 from tsum_spark.report.formatting import format_condition, format_cost, format_count_with_noun, format_estimate
 from tsum_spark.report.html import render_page
 from tsum_spark.report.view import Figure, Note, Section, View
@@ -52,7 +51,6 @@ def render_index_page(
             (cause, list(map(format_condition, cause.conditions)), _format_size(cause.excess, cause.periods))
             for cause in causes[:_MAX_LISTED]
         ],
-        notable=[entry for entry in reversed(entries) if entry.status in NOTABLE_STATUSES][:_MAX_LISTED],
     )
 
 

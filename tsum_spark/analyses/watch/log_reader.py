@@ -13,8 +13,8 @@ from tsum_spark.analyses.watch.partitions import (
     Clock,
     PartitionValues,
     choose_clock,
-    list_clocks,
     may_overlap,
+    parse_clock_ranges,
     parse_partition,
 )
 from tsum_spark.analyses.watch.periods import ONE_DAY, TimeRange, merge_ranges
@@ -73,7 +73,7 @@ class LogReader:
             return log_slice
         time = self.options.time
         extents = measure_partition_extents(log_slice.source, time, log_slice.time_keys) if log_slice else []
-        if not (log_slice and (choice := choose_clock(log_slice.clocks, extents))):
+        if not (log_slice and (choice := choose_clock(extents))):
             whole_log = self._read_partitions(ranges, timedelta.max)
             return whole_log and replace(whole_log, clocks=())
         clock, skew = choice
@@ -104,7 +104,7 @@ class LogReader:
             check_no_path_overlap(os.fspath(self.out), names, read.frame)
         if (frame := read.frame if seen else _prune_catalog_table(read.frame, should_read)) is None:
             return None
-        clocks = list(dict.fromkeys(keys for values, kept in seen if kept for keys in list_clocks(values)))
+        clocks = list(dict.fromkeys(keys for values, kept in seen if kept for keys in parse_clock_ranges(values)))
         source, pruned = open_dataset(frame, self.options.hierarchy_options), not all(kept for _, kept in seen)
         return LogSlice(source, clocks, read.skipped_rows, read.warnings, pruned)
 
@@ -121,7 +121,7 @@ def _prune_catalog_table(frame: DataFrame, keep: Callable[[PartitionValues], boo
     if not partitions or not all(partitions):
         return frame
     kept = list(filter(keep, partitions))
-    for key in {key for partition in kept for clock in list_clocks(partition) for key in clock}:
+    for key in {key for partition in kept for clock in parse_clock_ranges(partition) for key in clock}:
         values = ", ".join({f"try_cast({to_sql_literal(partition.get(key))} AS {types[key]})" for partition in kept})
         frame = frame.where(f"{quote_identifier(key)} IN ({values}) OR {quote_identifier(key)} IS NULL")
     return frame if kept else None

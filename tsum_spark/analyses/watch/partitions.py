@@ -1,8 +1,11 @@
 """Which `key=value` directories can hold rows of a range of time."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import ChainMap, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
+from statistics import median_high
 from urllib.parse import unquote
 
 from tsum_spark.analyses.watch.periods import ONE_DAY, TimeRange
@@ -26,79 +29,52 @@ def parse_partition(uri: str, columns: Collection[str]) -> PartitionValues:
     return {key: value for key, _, value in pairs if value and key in columns}
 
 
-def list_clocks(partition: PartitionValues) -> list[Clock]:
-    """Return each set of keys that may say when a directory's rows are from. Only the rows can tell which does."""
-    parts = tuple(key for key, value in partition.items() if _get_date_part(key, value))
-    dates = [key for key, value in partition.items() if _TIMESTAMP_REGEX.fullmatch(value or "")]
-    hours = [key for key in parts if _get_date_part(key, partition[key]) == "hour" and key not in dates]
-    clocks = [*((date, *hours) for date in dates), parts]
-    return [clock for clock in clocks if parse_partition_range(select_keys(partition, clock))]
-
-
-def select_keys(partition: PartitionValues, keys: Iterable[str]) -> PartitionValues:
-    return {key: partition.get(key) for key in keys}
-
-
-def parse_partition_range(partition: PartitionValues) -> TimeRange | None:
-    """The times that the values of one clock state, or None if they state none."""
-    parts: dict[str, int] = {}
-    for key, value in partition.items():
-        if match := _TIMESTAMP_REGEX.fullmatch(value or ""):
-            stated = zip(_KEY_NAMES_BY_DATE_PART, match.groups(), strict=True)
-            parts |= {part: int(digits) for part, digits in stated if digits}
-        elif part := _get_date_part(key, value):
-            parts.setdefault(part, int(value or 0))
-    try:
-        return _build_time_range(parts)
-    except (ValueError, OverflowError):
-        return None
+def parse_clock_ranges(partition: PartitionValues) -> dict[Clock, TimeRange]:
+    """Return the times that each possible clock states for a directory. Only the rows can tell which is right."""
+    parts_by_key = {key: parts for key, value in partition.items() if (parts := _parse_date_parts(key, value or ""))}
+    dates = [key for key, parts in parts_by_key.items() if len(parts) > 1]
+    numbers = tuple(key for key in parts_by_key if key not in dates)
+    hours = [key for key in numbers if "hour" in parts_by_key[key]]
+    ranges = {}
+    for clock in (*((date, *hours) for date in dates), numbers):
+        with suppress(ValueError, OverflowError):
+            ranges[clock] = _build_time_range(ChainMap(*(parts_by_key[key] for key in clock)))
+    return ranges
 
 
 def may_overlap(
     partition: PartitionValues, ranges: Sequence[TimeRange], tolerance: timedelta, clock: Clock | None = None
 ) -> bool:
     """Whether the directory is near `ranges` by `clock`; without one, by any of its clocks."""
-    stated = [
-        parse_partition_range(select_keys(partition, keys)) for keys in ([clock] if clock else list_clocks(partition))
-    ]
+    stated = [bounds for keys, bounds in parse_clock_ranges(partition).items() if clock in (None, keys)]
     return not stated or any(
-        bounds is None or (bounds[0] - end < tolerance and start - bounds[1] < tolerance)
-        for bounds in stated
-        for start, end in ranges
+        first - end < tolerance and start - last < tolerance for first, last in stated for start, end in ranges
     )
 
 
-def choose_clock(
-    clocks: Iterable[Clock], extents: Sequence[tuple[PartitionValues, datetime, datetime]]
-) -> tuple[Clock, timedelta] | None:
+def choose_clock(extents: Sequence[tuple[PartitionValues, datetime, datetime]]) -> tuple[Clock, timedelta] | None:
     """Return the clock that the partitions' first and last times follow best, and how far they stray from it.
 
     A key that most partitions miss by over a day, such as an install date or a campaign's code, is no clock.
     """
-    skews = {
-        clock: sorted(compute_time_skew(select_keys(values, clock), *times) for values, *times in extents)
-        for clock in clocks
-    }
-    valid = [(clock, skew[-1]) for clock, skew in skews.items() if skew and skew[len(skew) // 2] <= ONE_DAY]
+    skews = defaultdict(list)
+    for partition, first, last in extents:
+        for clock, (start, end) in parse_clock_ranges(partition).items():
+            skew = max(start - first, last - end + timedelta(seconds=1), timedelta())
+            skews[clock].append(-(-skew // _HOUR) * _HOUR)  # in whole hours: it may be named in another zone
+    valid = [(clock, max(values)) for clock, values in skews.items() if median_high(values) <= ONE_DAY]
     return min(valid, key=lambda item: item[1], default=None)
 
 
-def compute_time_skew(partition: PartitionValues, first: datetime, last: datetime) -> timedelta:
-    """How far a partition's rows lie outside its name, in whole hours: it may be named in another zone."""
-    partition_range = parse_partition_range(partition)
-    if partition_range is None:
-        return timedelta()
-    skew = max(partition_range[0] - first, last - partition_range[1] + timedelta(seconds=1), timedelta())
-    return -(-skew // _HOUR) * _HOUR
+def _parse_date_parts(key: str, value: str) -> dict[str, int]:
+    """Return the parts of a date under any key, or the one part that a number's key names."""
+    if match := _TIMESTAMP_REGEX.fullmatch(value):
+        return {part: int(text) for part, text in zip(_KEY_NAMES_BY_DATE_PART, match.groups(), strict=True) if text}
+    suffix, is_number = key.lower().rpartition("_")[2], value.isascii() and value.isdigit()
+    return {part: int(value) for part, names in _KEY_NAMES_BY_DATE_PART.items() if suffix in names and is_number}
 
 
-def _get_date_part(key: str, value: str | None) -> str | None:
-    suffix = key.lower().rpartition("_")[2]
-    is_number = value is not None and value.isascii() and value.isdigit()
-    return next((part for part, names in _KEY_NAMES_BY_DATE_PART.items() if suffix in names and is_number), None)
-
-
-def _build_time_range(parts: Mapping[str, int]) -> TimeRange | None:
+def _build_time_range(parts: Mapping[str, int]) -> TimeRange:
     match parts:
         case {"year": year, "month": month, "day": day, "hour": hour}:
             start = datetime(year, month, day, hour)
@@ -107,4 +83,4 @@ def _build_time_range(parts: Mapping[str, int]) -> TimeRange | None:
             return datetime(year, month, day), datetime(year, month, day) + ONE_DAY
         case {"year": year, "month": month}:
             return datetime(year, month, 1), datetime(year + month // 12, month % 12 + 1, 1)
-    return None
+    raise ValueError(f"{dict(parts)} lacks a year or a month")

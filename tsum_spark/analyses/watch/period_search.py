@@ -121,7 +121,7 @@ class PeriodSearch:
         return source.where(f"({included}) AND NOT ({excluded})")
 
     def _read_ranges(self, ranges: list[TimeRange]) -> Dataset | None:
-        cached = merge_ranges((interval.start, interval.end) for interval in self.log.intervals)
+        cached = merge_ranges((interval.start, interval.end) for interval in self.log.counts)
         if merge_ranges([*cached, *ranges]) == cached:
             return self.log.dataset
         log_slice = self.reader.read_ranges(ranges)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from dateutil.tz import datetime_ambiguous, datetime_exists
+
 from tsum_spark.errors import InputError
 from tsum_spark.options import format_option
 
@@ -62,8 +64,8 @@ class TimeInterval:
         if len({zone.utcoffset(time) for time in (self.start - ONE_DAY, self.end + ONE_DAY)}) == 1:
             return 1.0
         minute = _DURATION_BY_UNIT["m"]
-        count = self.length // minute
-        return sum(_count_wall_clock_occurrences(self.start + index * minute, zone) for index in range(count)) / count
+        times = [self.start + index * minute for index in range(self.length // minute)]
+        return sum(datetime_exists(time, zone) * (1 + datetime_ambiguous(time, zone)) for time in times) / len(times)
 
 
 def parse_duration(text: str) -> timedelta:
@@ -117,8 +119,3 @@ def merge_ranges(ranges: Iterable[TimeRange]) -> list[TimeRange]:
         else:
             joined.append((start, end))
     return joined
-
-
-def _count_wall_clock_occurrences(time: datetime, zone: ZoneInfo) -> int:
-    first, second = (time.replace(tzinfo=zone, fold=fold).timestamp() for fold in (0, 1))
-    return 1 if first == second else 2 if first < second else 0

@@ -52,6 +52,6 @@ def run_watch(log: LogInput, out: PathOrUri | None, options: WatchOptions) -> tu
     try:
         periods = list(watcher.process_periods(intervals))
     except Exception as error:
-        watcher.notifier.notify_failure(error, now)
+        watcher.notifier.notify_failure(error)
         raise
     return watcher.notifier.send_notifications(periods)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from tsum_spark.analyses.explain.view import build_action_sections, build_cause_card, build_cause_charts
+from tsum_spark.analyses.explain.view import build_cause_card, build_cause_charts
 from tsum_spark.analyses.watch.response.view import build_block_effect_sections
 from tsum_spark.report.formatting import (
     format_condition,
@@ -14,11 +14,11 @@ from tsum_spark.report.formatting import (
     format_range,
 )
 from tsum_spark.report.view import Badge, Figure, Note, PatternCard, Section, View
-from tsum_spark.report.view_parts import build_overall_figures, build_result_notes
+from tsum_spark.report.view_parts import build_action_sections, build_overall_figures, build_result_notes
 from tsum_spark.results.period import BaselineSummary, Period
 from tsum_spark.times import parse_iso_time
 
-NOTABLE_STATUSES = ("spike", "partial", "missing")
+_NOTABLE_STATUSES = ("spike", "partial", "missing")
 
 
 def build_period_view(period: Period) -> View:
@@ -53,7 +53,7 @@ def build_backfill_view(periods: Sequence[Period]) -> View:
     notable = [
         period
         for previous, period in zip([None, *periods], periods, strict=False)
-        if period.status in NOTABLE_STATUSES and not (previous and previous.status == period.status == "missing")
+        if period.status in _NOTABLE_STATUSES and not (previous and previous.status == period.status == "missing")
     ]
     return View(
         job="watch",
@@ -95,16 +95,13 @@ def _build_baseline_notes(period: Period) -> Iterator[str]:
     if not (normal := period.normal):
         return
     yield _format_baseline(period, normal)
-    changes = [abs(cause.excess) for cause in period.patterns]
-    largest = f" (largest: {format_estimate(max(changes))})" if changes else ""
-    observed = period.rows if normal.observed_numerator is None else normal.observed_numerator
     name = period.metric.numerator or period.weight
     unit = f"in {name}" if name else "rows"
-    total = f", or {format_estimate(normal.most_rows)} {unit} in total (observed: {format_count(observed)})"
+    total = f", or {format_estimate(normal.most_rows)} {unit} in total"
     if period.direction == "down":
-        yield f"Alarm threshold: {format_estimate(normal.least_excess)} fewer {unit} in one cause{largest}."
+        yield f"Alarm threshold: {format_estimate(normal.least_excess)} fewer {unit} in one cause."
     else:
-        yield f"Alarm thresholds: {format_estimate(normal.least_excess)} excess {unit} in one cause{largest}{total}."
+        yield f"Alarm thresholds: {format_estimate(normal.least_excess)} excess {unit} in one cause{total}."
     for accepted in period.accepted:
         yield f"Accepted as the new normal: incident {accepted.id}."
     if period.status == "quiet" and period.rows and not period.searched:

@@ -1,6 +1,5 @@
 """The counts of one period, from which it is compared with other periods."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -27,8 +26,8 @@ class PeriodCounts:
 
     record_counts: FloatArray = field(default_factory=lambda: np.zeros(SLICES_PER_PERIOD))  # by slice of time
     timeline: FloatArray = field(default_factory=lambda: np.zeros(SLICES_PER_PERIOD))  # the amount, by slice of time
-    shares: Mapping[LevelValue, float] = field(default_factory=dict)  # of the frequent values
-    amount_range: tuple[float, float] = (1.0, 1.0)  # the smallest and the largest magnitude of a record's amount
+    shares: dict[LevelValue, float] = field(default_factory=dict)  # of the frequent values
+    amounts: set[float] = field(default_factory=set)  # the smallest and largest magnitude of a record, in each slice
     duration_ratio: float = 1.0  # elapsed time over wall-clock time, which differ at a daylight saving transition
     numerator: "PeriodCounts | None" = None  # for a ratio, whose denominator the other fields count
 

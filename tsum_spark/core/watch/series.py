@@ -98,7 +98,7 @@ def _build_series(periods: Sequence[PeriodCounts], exposures: Sequence[float]) -
     # Every value of a period-specific level is new, so the largest is compared with the largest, and so on.
     for level in np.unique(levels[is_period_specific]):
         shares[:, levels == level] = np.sort(shares[:, levels == level], axis=1)
-    amounts = {amount for period in periods if period.record_count for amount in period.amount_range} or {1.0}
+    amounts = {amount for period in periods for amount in period.amounts} or {1.0}
     record_counts = np.array([period.record_count for period in periods])
     present = record_counts[record_counts > 0]
     dispersion = min(float(present.var() / present.mean()), 1.0) if len(amounts) > 1 else 1.0

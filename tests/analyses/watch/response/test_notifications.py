@@ -194,6 +194,17 @@ def test_failed_runs_are_announced_once_and_leave_an_alarm_open(spark, webhook, 
     assert len(webhook.payloads) == 3
 
 
+def test_a_failure_to_start_spark_is_announced_once(webhook, tmp_path, monkeypatch):
+    def fail_to_start(*arguments):
+        raise InputError("Spark needs Java 17.")
+
+    monkeypatch.setattr("tsum_spark.cli.main.start_spark", fail_to_start)
+    for _ in range(2):
+        assert main(["watch", "log.csv", "--time", "time", "--out", str(tmp_path), "--notify", webhook.url]) == 2
+    [payload] = webhook.payloads
+    assert "Spark needs Java 17." in payload["message"]
+
+
 def test_a_logged_secret_is_in_no_message_and_not_in_the_index_page(webhook, tmp_path):
     run_periods(tmp_path, build_period(0, build_cause(url="/a?access_token=hunter2hunter2")), notify=webhook.url)
     assert "access_token" in webhook.payloads[0]["message"]

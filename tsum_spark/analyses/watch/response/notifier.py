@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from tsum_spark.actions.notifications import Destination, resolve_destinations
 from tsum_spark.analyses.watch.history import WatchHistory
 from tsum_spark.analyses.watch.incidents import compute_incident_id
 from tsum_spark.analyses.watch.options import WatchOptions
-from tsum_spark.analyses.watch.periods import format_time, merge_ranges
+from tsum_spark.analyses.watch.periods import merge_ranges
 from tsum_spark.analyses.watch.response.ledger import Ledger, Update, read_ledger, write_ledger
 from tsum_spark.analyses.watch.response.view import build_update_view
 from tsum_spark.errors import InputError
@@ -22,7 +23,7 @@ from tsum_spark.report.message import Message, render_message_body
 from tsum_spark.results.base import REPORT_FILE
 from tsum_spark.results.index import Incident
 from tsum_spark.results.period import Period
-from tsum_spark.times import UTC, parse_iso_time
+from tsum_spark.times import parse_iso_time
 
 LEDGER_DIRECTORY = "notifications"
 
@@ -46,13 +47,14 @@ class Notifier:
                 ledger.examined_ranges = merge_ranges([*ledger.examined_ranges, time_range])
                 write_ledger(path, ledger)
 
-    def notify_failure(self, error: Exception, now: datetime) -> None:
+    def notify_failure(self, error: Exception) -> None:
         """Announce that this run failed, unless a failure is still open. The next run that ends closes it."""
         # Another exception's text may quote a row, or a path with credentials.
         reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}. See the run's own output."
         finding = f"The run failed, so the log is not being watched: {reason}"
-        new_id = compute_incident_id("failure", datetime.now(UTC).isoformat())
-        failure = Incident(id=new_id, kind="failure", key="failure", start=format_time(now), finding=finding)
+        now = datetime.now(ZoneInfo(self._options.timezone))
+        new_id, start = compute_incident_id("failure", now.isoformat()), f"{now:%Y-%m-%d %H:%M}"
+        failure = Incident(id=new_id, kind="failure", key="failure", start=start, finding=finding)
         # The run's own error is the one to raise, even if the history cannot be reached either.
         with suppress(InputError, OSError), self._lock_ledgers():
             for destination in self._destinations:

@@ -15,8 +15,6 @@ from tsum_spark.report.view import Figure, Grid, Note, Row, Section, View
 from tsum_spark.results.blocks import BlockEffect, CauseEffect
 from tsum_spark.results.period import Period
 
-_MAX_TERMINAL_ROWS = 5
-
 
 def build_update_view(update: Update, timezone: str) -> View:
     """Word the message for an incident that opened, closed or was withdrawn."""
@@ -56,8 +54,8 @@ def build_block_effect_sections(period: Period) -> list[Section]:
     return [
         Section(
             title=f"Did the block on {effect.column} work?",
-            grids=[_build_cause_grid(effect, period), _build_entry_grid(effect)],
-            notes=[Note("Before is the period that first listed the entry or cause, and now is this period.")],
+            grids=[_build_cause_grid(effect, period)],
+            notes=[Note("Before is the period that first listed the cause, and now is this period.")],
         )
         for effect in period.block_effects
     ]
@@ -72,15 +70,6 @@ def _build_cause_grid(effect: BlockEffect, period: Period) -> Grid:
         for cause in effect.causes
     ]
     return Grid(["Cause", "Rows before", "Now, from its entries"], rows)
-
-
-def _build_entry_grid(effect: BlockEffect) -> Grid:
-    entries = sorted(effect.entries, key=lambda entry: (-entry.rows_after, -entry.rows_before))
-    rows = [
-        Row([format_value(entry.value), format_count(entry.rows_before), format_count(entry.rows_after)])
-        for entry in entries
-    ]
-    return Grid(["Entry", "Rows before", "Now"], rows, _MAX_TERMINAL_ROWS)
 
 
 def _describe_cause_effect(cause: CauseEffect, column: str, period: Period) -> str:
