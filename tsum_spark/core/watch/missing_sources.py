@@ -18,7 +18,7 @@ def find_missing_sources(series: PeriodSeries, others: Sequence[int], min_share:
     shares, usual = series.shares[ASSESSED_INDEX], series.get_usual_shares(others, -1)
     is_present = series.shares[list(others)] > 0
     is_reliable = (is_present[:-1] >= is_present[1:]).all(axis=0)
-    is_missing = is_reliable & (usual >= min_share) & (shares == 0) & ~series.is_period_specific
+    is_missing = is_reliable & (usual >= min_share) & (shares == 0)
     missing: dict[LevelValue, float] = {}
     for level in np.unique(series.levels[is_missing]):
         is_in_level = series.levels == level

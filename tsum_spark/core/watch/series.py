@@ -15,6 +15,7 @@ ASSESSED_INDEX = 0  # the row of the assessed period, in a series that has one
 MIN_MAJORITY_PERIODS = 3  # the fewest whose median ignores an outlier
 NOISE_SIGMAS = 5.0  # of counting noise: chance passes it once in 3 million comparisons, or a year of 400 values an hour
 MIN_ADDED_FRACTION = 0.5  # most of an excess must be additional rows, and not a larger share of fewer rows
+_MIN_PERIOD_SPECIFIC_SHARE = 0.9  # of a period: all of it, less a margin for the values that are not frequent
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,7 @@ class PeriodSeries:
     event_amount: float  # the least that one event adds to a total; near 0 in a pre-aggregated table
     values: Sequence[LevelValue]
     levels: NDArray[np.int64]  # the level index of each of `values`
-    shares: FloatArray  # periods by `values`; 0 for a value that is not frequent
-    is_period_specific: NDArray[np.bool_]  # for each of `values`: its level is a date, a file name or a batch id
+    shares: FloatArray  # periods by `values`; 0 for a value that is not frequent, or is period-specific
 
     def get_typical_total(self, indexes: Sequence[int]) -> float:
         return float(np.median(self.totals[list(indexes)]))
@@ -94,10 +94,7 @@ def _build_series(periods: Sequence[PeriodCounts], exposures: Sequence[float]) -
     for row, period in zip(shares, periods, strict=True):
         row[[columns[value] for value in period.shares]] = list(period.shares.values())
     levels = np.array([level_index for level_index, _ in values], dtype=np.int64)
-    is_period_specific = _find_period_specific_values(shares, levels)
-    # Every value of a period-specific level is new, so the largest is compared with the largest, and so on.
-    for level in np.unique(levels[is_period_specific]):
-        shares[:, levels == level] = np.sort(shares[:, levels == level], axis=1)
+    shares[:, _find_period_specific_values(shares, levels)] = 0.0
     amounts = {amount for period in periods for amount in period.amounts} or {1.0}
     record_counts = np.array([period.record_count for period in periods])
     present = record_counts[record_counts > 0]
@@ -113,14 +110,13 @@ def _build_series(periods: Sequence[PeriodCounts], exposures: Sequence[float]) -
         values=values,
         levels=levels,
         shares=shares,
-        is_period_specific=is_period_specific,
     )
 
 
 def _find_period_specific_values(shares: FloatArray, levels: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """Mark the levels in which most rows of most periods have a value that no other period has."""
+    """Mark the levels whose values are new in most periods, such as a file name or a batch id."""
     if not len(levels):
         return np.zeros(0, dtype=bool)
     unique_shares = shares * ((shares > 0).sum(axis=0) == 1)
-    votes = np.sum([np.bincount(levels, row) > 0.5 for row in unique_shares], axis=0)
+    votes = np.sum([np.bincount(levels, row) > _MIN_PERIOD_SPECIFIC_SHARE for row in unique_shares], axis=0)
     return np.asarray(votes > max(len(shares) / 2, 2))[levels]
