@@ -30,7 +30,7 @@ def test_parquet_files_are_merged_by_name_and_integers_widen(write_parquet, read
 def test_a_column_of_text_here_and_numbers_there_is_refused(write_parquet, read, tmp_path):
     write_parquet("1.parquet", a=["007"])
     write_parquet("2.parquet", a=[7])
-    with pytest.raises(InputError, match=r"'a' is string in .*1\.parquet and int64 in .*2\.parquet"):
+    with pytest.raises(InputError, match=r"'a' is STRING in .*1\.parquet and INT in .*2\.parquet"):
         read(tmp_path)
 
 

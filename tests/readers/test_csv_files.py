@@ -145,7 +145,6 @@ def test_a_line_too_large_for_memory_is_refused_before_spark_reads_it(read, writ
         (",", csv.QUOTE_MINIMAL, "", 0),
         ("\t", csv.QUOTE_ALL, "", 0),
         (";", csv.QUOTE_ALL, "\r\n\n", 0),
-        # A bad row makes a small file take the path of large ones, whose lines are joined across splits.
         ("|", csv.QUOTE_MINIMAL, "\r\n\n", 1),
     ],
 )

@@ -129,7 +129,7 @@ def test_a_distant_cell_does_not_fill_the_rows_above_it():
     workbook, buffer = openpyxl.Workbook(), io.BytesIO()
     workbook.active["A1"], workbook.active["ALL1048576"] = "first", "last"
     workbook.save(buffer)
-    assert sum(map(len, read_sheet(buffer, None, "t.xlsx").rows)) == 2 * 1000
+    assert sum(map(len, read_sheet(buffer, None, "t.xlsx")[1])) == 2 * 1000
 
 
 def test_the_csv_of_a_sparse_sheet_counts_towards_the_limit(read, write, monkeypatch):

@@ -11,7 +11,7 @@ from pyspark.errors import PySparkException
 from tsum_spark import InputError, explain, generalize, load, summarize, watch
 from tsum_spark.cli.main import main
 from tsum_spark.spark.session_checks import check_settings
-from tsum_spark.spark.settings import apply_default_conf, get_conf, override_conf, try_override_conf
+from tsum_spark.spark.settings import apply_default_conf, get_conf, override_conf
 
 STORED = Path(__file__).parents[1] / "stored_format" / "release_0_1_0"
 
@@ -58,9 +58,7 @@ def test_unreadable_settings_are_skipped_and_the_rest_checked():
 def test_optional_settings_are_skipped_where_the_platform_refuses_them(spark):
     static_name, name = "spark.sql.warehouse.dir", "spark.sql.files.openCostInBytes"
     original = get_conf(spark, static_name)
-    with pytest.raises(PySparkException), override_conf(spark, static_name, "elsewhere"):
-        pass
-    with try_override_conf(spark, static_name, "elsewhere"), apply_default_conf(spark, {name: 7}):
+    with override_conf(spark, static_name, "elsewhere"), apply_default_conf(spark, {name: 7}):
         assert (get_conf(spark, static_name), get_conf(spark, name)) == (original, "7")
     assert get_conf(spark, name) is None
 

@@ -36,16 +36,17 @@ def add_derived_columns(read: ReadResult) -> ReadResult:
         if len(keys) > MAX_KEYS:
             warnings.append(f"{'.'.join(array.path)!r} has over {MAX_KEYS} keys, so they are not read as fields.")
         elif keys:
-            frame = _replace_field(frame, array.path, array.build_struct_sql(keys))
+            frame = replace_field(frame, array.path, array.build_struct_sql(keys))
     for date_name, time_name in _find_date_time_pairs(read.frame):
         date, time = quote_identifier(date_name), quote_identifier(time_name)
         dashed_date = f"regexp_replace(string({date}), '^([0-9]{{4}})([0-9]{{2}})([0-9]{{2}})$', '$1-$2-$3')"
-        frame = _replace_field(frame, (time_name,), f"coalesce(concat({dashed_date}, ' ', {time}), {time})")
+        frame = replace_field(frame, (time_name,), f"coalesce(concat({dashed_date}, ' ', {time}), {time})")
         warnings.append(f"Column {time_name!r} has times of day, so each was joined to its date in {date_name!r}.")
     return replace(read, frame=frame, warnings=tuple(warnings))
 
 
-def _replace_field(frame: DataFrame, path: Sequence[str], sql: str) -> DataFrame:
+def replace_field(frame: DataFrame, path: Sequence[str], sql: str) -> DataFrame:
+    """Set the column or struct field at `path` to `sql`."""
     name, *nested_path = path
     value = F.expr(sql)
     if nested_path:

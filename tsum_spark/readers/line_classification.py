@@ -19,43 +19,29 @@ from tsum_spark.readers.lines import (
     format_encoding_hint,
 )
 from tsum_spark.readers.listing import are_small_local_files, format_first_and_count, normalize_uri
-from tsum_spark.spark.sql import build_in_sql, to_sql_literal
+from tsum_spark.spark.sql import build_in_sql, join_with_and, to_sql_literal
 
 CODE_COLUMN = "_code"
 
 _MAX_EXCERPT_CHARS = 100
-# Rows have negative codes. The code of any other line is the index of its category.
-_SLOW_PATH_CODE, _FAST_PATH_CODE = -1, -2
 
 
 @dataclass(frozen=True)
 class LineCategory:
-    """Lines that are not rows. With an `error`, which completes "line 3 has …", they are bad rows."""
+    """Lines for which `condition` holds. With an `error`, which completes "line 3 has …", they are bad rows."""
 
     condition: str
     error: str = ""
     hint: str = ""
+    is_row: bool = False
 
 
 _TOO_LONG = LineCategory(f"octet_length({LINE_COLUMN}) > {limits.MAX_ROW_BYTES}")
 
 
 @dataclass(frozen=True)
-class LineRules:
-    """A line has the first category whose condition holds, and is a row if none does.
-
-    `fast_paths` are cheap conditions that accept most rows. `categories` are tested on the other lines, and
-    `overriding` on every line.
-    """
-
-    fast_paths: Sequence[str]
-    categories: Sequence[LineCategory]
-    overriding: Sequence[LineCategory] = ()
-
-
-@dataclass(frozen=True)
 class LineClassification:
-    """`coded` is the frame that was counted. `all_fast_path` is whether the first fast path accepted every row."""
+    """`coded` is the frame that was counted. A line's code is its index in `categories`, negated for a row."""
 
     text: TextFiles
     lines: DataFrame
@@ -64,7 +50,6 @@ class LineClassification:
     categories: Sequence[LineCategory]
     counts: dict[LineCategory, int]
     row_count: int
-    all_fast_path: bool
 
     @property
     def bad_row_count(self) -> int:
@@ -74,7 +59,7 @@ class LineClassification:
         """Later passes test only for the categories that occur."""
         if self.bad_row_count:
             return self.lines.where(f"{self.code_sql} < 0")
-        return self.lines.where(" AND ".join(f"NOT ({category.condition})" for category in self.counts) or "TRUE")
+        return self.lines.where(join_with_and(f"NOT ({other.condition})" for other in self.counts if not other.is_row))
 
     def select_numbered_lines(self) -> DataFrame:
         """Return each line with its file, its line number and its `code`."""
@@ -116,27 +101,28 @@ class ParsedText:
 
 
 def classify_lines(
-    text: TextFiles, lines: DataFrame, rules: LineRules, parse: Callable[[DataFrame], DataFrame] | None = None
+    text: TextFiles,
+    lines: DataFrame,
+    categories: Sequence[LineCategory],
+    parse: Callable[[DataFrame], DataFrame] | None = None,
 ) -> LineClassification:
-    """`parse` receives `lines` with CODE_COLUMN, and returns the frame to count, so that this pass can fill a cache."""
-    overriding = [_TOO_LONG, *rules.overriding]
-    categories = [*overriding, build_undecodable_category(text), *rules.categories]
-    cases = [f"WHEN {category.condition} THEN {code}" for code, category in enumerate(categories)]
-    cases[len(overriding) : len(overriding)] = [
-        f"WHEN {condition} THEN {_FAST_PATH_CODE - index}" for index, condition in enumerate(rules.fast_paths)
-    ]
-    code_sql = f"CASE {' '.join(cases)} ELSE {_SLOW_PATH_CODE} END"
+    """Give each line the first of `categories` whose condition holds. The last condition must be TRUE.
+
+    `parse` receives `lines` with CODE_COLUMN, and returns the frame to count, so that this pass can fill a cache.
+    """
+    categories = [_TOO_LONG, *categories]
+    cases = (f"WHEN {case.condition} THEN {-index if case.is_row else index}" for index, case in enumerate(categories))
+    code_sql = f"CASE {' '.join(cases)} END"
     coded = lines.withColumn(CODE_COLUMN, expr(code_sql))
     coded = parse(coded) if parse else coded
     # In one task the count needs no shuffle, which would be a second job.
     partitioned = coded.coalesce(1) if are_small_local_files(text.files) else coded
     count_by_code = dict(map(tuple, partitioned.groupBy(CODE_COLUMN).count().collect()))
     row_count = sum(count for code, count in count_by_code.items() if code < 0)
-    counts = {categories[code]: count for code, count in sorted(count_by_code.items()) if code >= 0}
+    counts = {categories[abs(code)]: count for code, count in sorted(count_by_code.items())}
     if _TOO_LONG in counts:
         raise limits.make_row_length_error(format_first_and_count(text.files))
-    all_fast_path = count_by_code.get(_FAST_PATH_CODE, 0) == row_count
-    return LineClassification(text, lines, coded, code_sql, categories, counts, row_count, all_fast_path)
+    return LineClassification(text, lines, coded, code_sql, categories, counts, row_count)
 
 
 def build_undecodable_category(text: TextFiles) -> LineCategory:

@@ -16,8 +16,8 @@ from tsum_spark.readers import limits, local_text
 from tsum_spark.readers.csv.syntax import BOM
 from tsum_spark.readers.listing import DataFile, normalize_uri
 from tsum_spark.readers.spark_reader import JAVA_CHARSETS_CONF, FileLoader
-from tsum_spark.spark.settings import get_conf, is_spark_3, try_override_conf
-from tsum_spark.spark.sql import to_sql_literal
+from tsum_spark.spark.settings import is_spark_3
+from tsum_spark.spark.sql import replace_invalid_utf8, to_sql_literal
 
 LINE_COLUMN = "_line"
 FILE_COLUMN = "_file"
@@ -26,7 +26,6 @@ LINE_NUMBER_COLUMN = "_number"
 STRIP_BOM_SQL = f"IF(startswith({LINE_COLUMN}, '{BOM}'), substring({LINE_COLUMN}, 2), {LINE_COLUMN})"
 
 _OFFSET_COLUMN = "_offset"
-_OPEN_COST_CONF = "spark.sql.files.openCostInBytes"
 _MAX_HEAD_LINES = 120
 _MAX_TOTAL_HEAD_LINES = 200_000
 # Java knows Python's other names for encodings.
@@ -66,9 +65,9 @@ class TextFiles:
     @property
     def undecodable_sql(self) -> str:
         """Decoding puts U+FFFD for bad bytes. In UTF-8 one that the file itself holds can be told from those."""
-        marked = f"{LINE_COLUMN} RLIKE '\ufffd'"
-        changed = f"regexp_replace({LINE_COLUMN}, '\ufffd', '\ufffd') != {LINE_COLUMN}"
-        return f"{marked} AND {changed}" if self.encoding == "utf-8" else marked
+        if self.encoding == "utf-8":
+            return f"{replace_invalid_utf8(LINE_COLUMN)} != {LINE_COLUMN}"
+        return f"contains({LINE_COLUMN}, '\ufffd')"
 
     def encode_line_end(self, line_end: str) -> str:
         return line_end.encode(self.encoding).decode("ascii")
@@ -139,17 +138,11 @@ def read_head_bytes(
 
 def _fetch_first_lines(spark: SparkSession, files: Sequence[DataFile], end: str) -> dict[DataFile, list[bytes]]:
     max_lines = max(10, min(_MAX_HEAD_LINES, _MAX_TOTAL_HEAD_LINES // len(files)))
-    # At this cost every file gets tasks of its own, and the low bits of a row's id count the lines of a task.
-    with try_override_conf(spark, _OPEN_COST_CONF, 2**40):
-        lines = _read_raw_text(spark, files, {"lineSep": end}).where(f"{_OFFSET_COLUMN} = 0")
-        if len(files) == 1:
-            lines = lines.limit(max_lines)
-        elif get_conf(spark, _OPEN_COST_CONF) == str(2**40):
-            lines = lines.where(f"monotonically_increasing_id() % {2**33} < {max_lines}")
-        else:
-            lines = add_line_numbers(lines).where(f"{LINE_NUMBER_COLUMN} <= {max_lines}").orderBy(LINE_NUMBER_COLUMN)
-        line_start = f"substring(CAST({LINE_COLUMN} AS BINARY), 1, {limits.MAX_ROW_BYTES + 1})"
-        rows = lines.selectExpr(FILE_COLUMN, line_start).collect()
+    lines = _read_raw_text(spark, files, {"lineSep": end}).where(f"{_OFFSET_COLUMN} = 0")
+    if len(files) > 1:
+        lines = add_line_numbers(lines).where(f"{LINE_NUMBER_COLUMN} <= {max_lines}").orderBy(LINE_NUMBER_COLUMN)
+    line_start = f"substring(CAST({LINE_COLUMN} AS BINARY), 1, {limits.MAX_ROW_BYTES + 1})"
+    rows = lines.limit(max_lines * len(files)).selectExpr(FILE_COLUMN, line_start).collect()
     lines_by_location = defaultdict(list)
     for uri, line in rows:
         lines_by_location[normalize_uri(uri)].append(bytes(line))

@@ -12,7 +12,6 @@ from tsum_spark.readers.storage import PathOrUri
 from tsum_spark.results.base import FORMAT_VERSION, RESULT_FILE, Result
 from tsum_spark.results.explanation import Explanation
 from tsum_spark.results.generalization import Generalization
-from tsum_spark.results.migration import migrate_document
 from tsum_spark.results.pattern import PatternResult
 from tsum_spark.results.period import Period
 from tsum_spark.results.summary import Summary
@@ -37,7 +36,7 @@ def load(path: PathOrUri) -> Result:
     except json.JSONDecodeError as error:
         raise InputError(f"{file} is not a saved result: it is not JSON (line {error.lineno}: {error.msg}).") from None
     try:
-        result = _get_type_adapter(_parse_result_kind(document, file)).validate_python(migrate_document(document))
+        result = _get_type_adapter(_parse_result_kind(document, file)).validate_python(document)
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"{file} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None

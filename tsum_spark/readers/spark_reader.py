@@ -10,7 +10,7 @@ from pyspark.sql.types import StringType, StructField, StructType
 
 from tsum_spark.readers.input import union_by_name
 from tsum_spark.readers.listing import DataFile, escape_glob
-from tsum_spark.spark.settings import try_override_conf
+from tsum_spark.spark.settings import override_conf
 from tsum_spark.spark.sql import quote_identifier, to_sql_literal
 
 # These two stay on once a file has needed them, since its rows are read later.
@@ -58,6 +58,6 @@ class FileLoader:
             options |= _NO_CHECKSUM_OPTIONS
         reader = self.spark.read.options(**self.options, **options, **STRICT_OPTIONS)
         # Given over 32 paths, Spark starts a task for each, which only pays on a remote store.
-        serial_listing = try_override_conf(self.spark, _PARALLEL_LISTING_CONF, len(files) + 1)
+        serial_listing = override_conf(self.spark, _PARALLEL_LISTING_CONF, len(files) + 1)
         with serial_listing if all(file.local for file in files) else nullcontext():
             return reader.load([escape_glob(file.uri) for file in files], self.format, schema)

@@ -139,15 +139,10 @@ def write_bytes(path: PathOrUri, content: bytes) -> None:
         directory = posixpath.dirname(inner_path)
         file_system.create_dir(directory)
         temporary_path = posixpath.join(directory, f".{uuid.uuid4().hex}.tmp")
-        is_written = False
         try:
             _write_stream(file_system, temporary_path, content)
-            is_written = True
             file_system.move(temporary_path, inner_path)
-        except BaseException as error:
-            # On HDFS, Arrow deletes the target before it renames, so the temporary file may be the only copy.
-            if is_written and file_system.type_name == "hdfs" and isinstance(error, OSError):
-                raise InputError(f"Cannot write {path}: {error}. The content is in {temporary_path}.") from error
+        except BaseException:
             with suppress(OSError):
                 file_system.delete_file(temporary_path)
             raise

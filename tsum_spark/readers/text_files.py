@@ -1,7 +1,6 @@
 """Reading CSV, JSON Lines and access logs, any of which may still be growing."""
 
 import json
-import time
 from collections.abc import Sequence
 
 from pyspark.sql import SparkSession
@@ -19,8 +18,6 @@ from tsum_spark.readers.options import ReadOptions
 from tsum_spark.readers.snapshots import Snapshot, check_unchanged, record_versions, snapshot_live_files
 
 TEXT_FORMATS = ("csv", "json", "log")
-
-_GROWTH_TIMEOUT_SECONDS = 1
 
 
 def read_text_files(
@@ -45,9 +42,6 @@ def read_text_files(
         return read_csv(text, options) if format_name == "csv" else read_json(text)
 
     parsed = parse_files()
-    # A CSV is seldom a log, so without growth its malformed last line is taken for a truncated file.
-    if unterminated and format_name == "csv" and any(part.bad_row_count for part in parsed.classifications):
-        time.sleep(_GROWTH_TIMEOUT_SECONDS)
     partial = [
         snapshot
         for snapshot in unterminated

@@ -97,12 +97,12 @@ class _Unpacker:
     def _convert_workbook(self, file: DataFile, stream: IO[bytes]) -> DataFile:
         with zipfile.ZipFile(stream) as archive:
             _check_unpacked_size(file, self.byte_count + sum(info.file_size for info in archive.infolist()))
-        sheet = read_sheet(stream, self.options.sheet, str(file))
-        self.skipped_paths += [f"the sheet {name!r} of {file}" for name in sheet.other_names]
-        unpacked, path = allocate_file(file, "sheet.csv", f"{file.member or file.name}/{sheet.name}")
+        sheet_name, rows, other_names = read_sheet(stream, self.options.sheet, str(file))
+        self.skipped_paths += [f"the sheet {name!r} of {file}" for name in other_names]
+        unpacked, path = allocate_file(file, "sheet.csv", f"{file.member or file.name}/{sheet_name}")
         with path.open("w", encoding=self.options.encoding, newline="") as target:
             writer = csv.writer(target, delimiter=self.options.delimiter or ",")
-            for row in sheet.rows:
+            for row in rows:
                 self.byte_count += writer.writerow(row)
                 _check_unpacked_size(file, self.byte_count)
         return unpacked

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from datetime import datetime, time
 from itertools import chain
 from typing import IO, Any
@@ -13,17 +12,11 @@ from tsum_spark.options import format_option
 from tsum_spark.readers import limits
 
 
-@dataclass(frozen=True)
-class Sheet:
-    """`rows` are blank or have equal lengths. `other_names` are the sheets with values that were left out unasked."""
+def read_sheet(stream: IO[bytes], sheet_name: str | None, source: str) -> tuple[str, Iterator[list[str]], list[str]]:
+    """Read the sheet `sheet_name`, or else the only visible one that holds a table. `source` names the file.
 
-    name: str
-    rows: Iterator[list[str]]
-    other_names: list[str]
-
-
-def read_sheet(stream: IO[bytes], sheet_name: str | None, source: str) -> Sheet:
-    """Read the sheet `sheet_name`, or else the only visible one that holds a table. `source` names the file."""
+    Return its name, its rows, which are blank or have equal lengths, and the other used sheets that were left out.
+    """
     import openpyxl  # Imported late, as other inputs should not pay for it.
 
     warnings.filterwarnings("ignore", module="openpyxl")  # They concern styles and extensions, and no values.
@@ -52,7 +45,7 @@ def read_sheet(stream: IO[bytes], sheet_name: str | None, source: str) -> Sheet:
         [values[number].get(column, "") for column in columns] if number in values else []
         for number in range(min(values, default=1), max(values, default=0) + 1)
     )
-    return Sheet(selected[0].title, rows, [sheet.title for sheet in used if sheet not in selected])
+    return selected[0].title, rows, [sheet.title for sheet in used if sheet not in selected]
 
 
 def _read_values(sheet: Any) -> tuple[dict[int, dict[int, str]], set[str]]:

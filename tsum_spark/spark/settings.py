@@ -1,6 +1,6 @@
 """Reading session settings, and overriding them for the duration of a block.
 
-Serverless platforms refuse to read or set most settings. Only `override_conf` fails there.
+Serverless platforms refuse to read or set most settings. An override is then skipped.
 """
 
 from collections.abc import Iterator, Mapping
@@ -30,7 +30,7 @@ def get_conf(spark: SparkSession, name: str) -> str | None:
 def override_conf(spark: SparkSession, name: str, value: object) -> Iterator[None]:
     """Set `name` to `value`. Blocks may overlap across threads: the last to exit restores the original value."""
     key, token = (_get_session_id(spark), name), object()
-    with _LOCK:
+    with _LOCK, suppress(PySparkException):
         stack = _VALUE_STACKS.get(key) or {None: spark.conf.get(name, None)}
         spark.conf.set(name, str(value))
         stack[token] = str(value)
@@ -39,22 +39,14 @@ def override_conf(spark: SparkSession, name: str, value: object) -> Iterator[Non
         yield
     finally:
         with _LOCK:
-            del stack[token]
-            if len(stack) == 1:
-                del _VALUE_STACKS[key]
-            if (restored := next(reversed(stack.values()))) is None:
-                spark.conf.unset(name)
-            else:
-                spark.conf.set(name, restored)
-
-
-@contextmanager
-def try_override_conf(spark: SparkSession, name: str, value: object) -> Iterator[None]:
-    """Like `override_conf`, for a setting that no result depends on: the block also runs if it is refused."""
-    with ExitStack() as stack:
-        with suppress(PySparkException):
-            stack.enter_context(override_conf(spark, name, value))
-        yield
+            if token in _VALUE_STACKS.get(key, ()):
+                del stack[token]
+                if len(stack) == 1:
+                    del _VALUE_STACKS[key]
+                if (restored := next(reversed(stack.values()))) is None:
+                    spark.conf.unset(name)
+                else:
+                    spark.conf.set(name, restored)
 
 
 @contextmanager
@@ -63,7 +55,7 @@ def apply_default_conf(spark: SparkSession, settings: Mapping[str, object]) -> I
     with ExitStack() as stack:
         for name, value in settings.items():
             if _has_default_value(spark, name):
-                stack.enter_context(try_override_conf(spark, name, value))
+                stack.enter_context(override_conf(spark, name, value))
         yield
 
 

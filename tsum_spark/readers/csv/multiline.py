@@ -13,11 +13,11 @@ from tsum_spark.readers.lines import (
     FILE_COLUMN,
     LINE_COLUMN,
     LINE_NUMBER_COLUMN,
-    STRIP_BOM_SQL,
+    TextFiles,
     add_line_numbers,
-    replace_line_column,
     strip_line_ends,
 )
+from tsum_spark.readers.listing import are_small_local_files
 from tsum_spark.spark.sql import quote_identifier, to_sql_literal
 
 _WINDOW_PREFIX_SQL = f"PARTITION BY {FILE_COLUMN} ORDER BY {LINE_NUMBER_COLUMN} ROWS BETWEEN UNBOUNDED PRECEDING AND"
@@ -29,15 +29,9 @@ def build_open_quote_sql(dialect: CsvDialect) -> str:
     return build_full_match_sql(_build_open_row_regex(dialect))
 
 
-def split_into_rows(whole_files: DataFrame, dialect: CsvDialect) -> DataFrame:
-    """For files that fit in memory. Unlike `join_multiline_rows`, this keeps the row order and needs no shuffle."""
-    row = to_sql_literal(rf"(?!\z)({dialect.row_regex}|[^\r\n]*+)(?:\r\n|\r|\n|\z)")
-    return replace_line_column(whole_files, f"explode(regexp_extract_all({STRIP_BOM_SQL}, {row}, 1))")
-
-
-def join_multiline_rows(unnumbered: DataFrame, dialect: CsvDialect, end: str) -> DataFrame:
+def join_multiline_rows(text: TextFiles, dialect: CsvDialect, end: str) -> DataFrame:
     """One numbered line for each row. Lines that do not add up to a row with paired quotes are left as they were."""
-    lines = add_line_numbers(unnumbered)
+    lines = add_line_numbers(text.read_lines(end))
     other_columns = [quote_identifier(name) for name in lines.columns if name not in (LINE_COLUMN, LINE_NUMBER_COLUMN)]
     marked = lines.join(_find_multiline_row_lines(lines, dialect), [FILE_COLUMN, LINE_NUMBER_COLUMN], "left")
     gathered = (
@@ -52,7 +46,7 @@ def join_multiline_rows(unnumbered: DataFrame, dialect: CsvDialect, end: str) ->
         *other_columns,
     )
     rows = marked.where("_start IS NULL").drop("_start").unionByName(joined)
-    return strip_line_ends(rows)
+    return strip_line_ends(rows.orderBy(FILE_COLUMN, LINE_NUMBER_COLUMN) if are_small_local_files(text.files) else rows)
 
 
 def _find_multiline_row_lines(lines: DataFrame, dialect: CsvDialect) -> DataFrame:

@@ -8,13 +8,12 @@ from pyspark.sql import DataFrame
 from tsum_spark.options import format_option
 from tsum_spark.readers.csv.multiline import build_open_quote_sql
 from tsum_spark.readers.csv.syntax import BOM, CsvDialect
+from tsum_spark.readers.csv.totals import LABEL_START_REGEX, LATER_LABEL_SQL
 from tsum_spark.readers.java_regex import build_ascii_class_without
 from tsum_spark.readers.limits import MAX_ROW_LINES
-from tsum_spark.readers.line_classification import LineCategory, LineClassification, LineRules, build_full_match_sql
+from tsum_spark.readers.line_classification import LineCategory, LineClassification, build_full_match_sql
 from tsum_spark.readers.lines import LINE_COLUMN
 from tsum_spark.spark.sql import build_in_sql, quote_identifier, to_sql_literal
-
-_MAX_UNROLLED_CELLS = 100
 
 
 def _format_quotes_hint() -> str:
@@ -45,29 +44,30 @@ class CsvTable:
         lines = [*titles, *([] if self.header is None else [self.header])]
         return LineCategory(build_in_sql(LINE_COLUMN, [mark + line for line in lines for mark in ("", BOM)]))
 
-    def build_line_rules(self, header_category: LineCategory) -> LineRules:
+    def build_categories(self, header: LineCategory, others: Sequence[LineCategory]) -> list[LineCategory]:
+        """`others`, which are undecodable lines and totals, are tested only on lines that no fast path accepts."""
         dialect, width = self.dialect, len(self.names)
         delimiter, empty = dialect.delimiter_regex, dialect.empty_cell_regex
         # In a table of one column, "" is how a missing value is told from a blank line.
         blank = rf"{empty}(?:{delimiter}{empty})*+|\s*+" if width > 1 else r"\s*+"
-        categories = [
+        hint = f"Rows widen from {width} cells to {self.modal_cell_count}: give the header a name for each."
+        return [
+            header,
+            *self._build_reordered_header_categories(),
+            self._build_fast_path(allow_quotes=False),
+            self._build_fast_path(allow_quotes=dialect.quotes != "text"),
+            *others,
             LineCategory(build_full_match_sql(blank)),
+            LineCategory(build_full_match_sql(self._build_row_regex(dialect.cell_regex)), is_row=True),
             self.open_quote_category,
             LineCategory(f"NOT {build_full_match_sql(dialect.row_regex)}", "a stray quote", _format_quotes_hint()),
-            LineCategory(
-                f"NOT {build_full_match_sql(self._build_row_regex(dialect.cell_regex))}",
-                f"other than {width} cell{'s' * (width > 1)}",
-                f"Rows widen from {width} cells to {self.modal_cell_count}: give the header a name for each."
-                if self.modal_cell_count > width
-                else "",
-            ),
+            LineCategory("TRUE", f"other than {width} cell{'s' * (width > 1)}", hint * (self.modal_cell_count > width)),
         ]
-        overriding = [header_category, *self._build_reordered_header_categories()]
-        return LineRules(self._build_fast_paths(), categories, overriding)
 
     def split_cells(self, classification: LineClassification, partition_columns: Sequence[str]) -> DataFrame:
         """`explode` of one array keeps the optimizer from splitting the line anew for each column in a filter."""
-        dialect, quoted = self.dialect, self.dialect.quotes != "text" and not classification.all_fast_path
+        is_plain = classification.counts.get(self._build_fast_path(allow_quotes=False)) == classification.row_count
+        dialect, quoted = self.dialect, self.dialect.quotes != "text" and not is_plain
         split = f"explode(array(split({LINE_COLUMN}, {to_sql_literal(dialect.delimiter_regex)}))) AS _cells"
         rows = classification.select_valid_rows().selectExpr(split, LINE_COLUMN, *partition_columns)
         if quoted:
@@ -96,19 +96,13 @@ class CsvTable:
             unquoted = f"regexp_replace({inside}, {escaped}, '$1')"
         return f"""IF({cell} IN ('', '""'), NULL, IF(startswith({cell}, '"'), {unquoted}, {cell}))"""
 
-    def _build_fast_paths(self) -> list[str]:
-        """Printable ASCII without quotes, and then with none inside a cell."""
-        delimiter, width = self.dialect.delimiter_regex, len(self.names)
-        bare, quoted = (
-            build_ascii_class_without(self.dialect.delimiter + '"') + "*+",
-            '"' + build_ascii_class_without('"\\') + '*+"',
-        )
-        # Java is a third faster if the cells are written out.
-        is_unrolled = width <= _MAX_UNROLLED_CELLS and not self.padding
-        regexes = [delimiter.join([bare] * width) if is_unrolled else self._build_row_regex(bare)]
-        if self.dialect.quotes != "text":
-            regexes.append(self._build_row_regex(f"(?:{quoted}|{bare})"))
-        return [build_full_match_sql(rf'(?![ "{delimiter}]*+\z){regex}') for regex in regexes]
+    def _build_fast_path(self, allow_quotes: bool) -> LineCategory:
+        """Rows of printable ASCII, with no quote inside a cell, that are neither blank nor labelled as totals."""
+        bare = build_ascii_class_without(self.dialect.delimiter + '"') + "*+"
+        quoted = '"' + build_ascii_class_without('"\\') + '*+"'
+        lookahead = rf'(?![ "{self.dialect.delimiter_regex}-]*+(?:\z|{LABEL_START_REGEX}))'
+        regex = lookahead + self._build_row_regex(f"(?:{quoted}|{bare})" if allow_quotes else bare)
+        return LineCategory(f"{build_full_match_sql(regex)} AND NOT {LATER_LABEL_SQL}", is_row=True)
 
     def _build_row_regex(self, cell: str) -> str:
         delimiter, empty = self.dialect.delimiter_regex, self.dialect.empty_cell_regex

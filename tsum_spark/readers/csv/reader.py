@@ -1,7 +1,7 @@
 """Reading CSV files, each by its own header."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
@@ -10,22 +10,20 @@ from tsum_spark.errors import InputError
 from tsum_spark.options import format_option
 from tsum_spark.readers import limits
 from tsum_spark.readers.csv.layout import CsvLayout, infer_layout
-from tsum_spark.readers.csv.multiline import join_multiline_rows, split_into_rows
+from tsum_spark.readers.csv.multiline import join_multiline_rows
 from tsum_spark.readers.csv.parsing import CsvTable
 from tsum_spark.readers.csv.totals import classify_with_totals
 from tsum_spark.readers.input import EmptyInputError, deduplicate_names, union_by_name
 from tsum_spark.readers.line_classification import (
+    LineCategory,
     LineClassification,
-    LineRules,
     ParsedText,
     build_undecodable_category,
     classify_lines,
 )
 from tsum_spark.readers.lines import TextFiles
-from tsum_spark.readers.listing import DataFile, are_small_local_files, format_first_and_count, list_partition_columns
+from tsum_spark.readers.listing import DataFile, format_first_and_count, list_partition_columns
 from tsum_spark.readers.options import ReadOptions
-
-_MAX_WHOLE_FILE_BYTES = 16_000_000
 
 _FileLayouts: TypeAlias = dict[DataFile, CsvLayout]
 
@@ -39,10 +37,8 @@ def read_csv(text: TextFiles, options: ReadOptions) -> ParsedText:
         files = list(layouts)
         non_data_lines = [line for layout in layouts.values() for line in (*layout.titles, *layout.units_lines)]
         header_category = table.build_header_category(sorted(set(non_data_lines)))
-        classify = partial(_classify_csv_lines, replace(text, files=files), table)
-        classification, totals_count = classify_with_totals(
-            classify, table.build_line_rules(header_category), table.dialect
-        )
+        classify = partial(_classify_csv_lines, replace(text, files=files), table, header_category)
+        classification, totals_count = classify_with_totals(classify, table.dialect)
         frames.append(table.split_cells(classification, list_partition_columns(files, table.names)))
         classifications.append(classification)
         expected_count = len(non_data_lines) + (len(files) if options.header else 0)
@@ -81,19 +77,15 @@ def _build_csv_table(layout: CsvLayout, file: DataFile, options: ReadOptions) ->
     return CsvTable(layout.dialect, header, deduplicate_names(names), padding, line_end, layout.modal_cell_count)
 
 
-def _classify_csv_lines(text: TextFiles, table: CsvTable, rules: LineRules) -> LineClassification:
+def _classify_csv_lines(
+    text: TextFiles, table: CsvTable, header_category: LineCategory, totals_categories: Sequence[LineCategory]
+) -> LineClassification:
     """Each line is one row, unless a line ends inside quotes."""
-    classification = classify_lines(text, text.read_lines(), rules)
+    categories = table.build_categories(header_category, [build_undecodable_category(text), *totals_categories])
+    classification = classify_lines(text, text.read_lines(), categories)
     if table.open_quote_category not in classification.counts:
         return classification
-    # Splitting whole files is several times faster, but loses bad bytes and line numbers, which errors need.
-    is_decodable = build_undecodable_category(text) not in classification.counts
-    if is_decodable and are_small_local_files(text.files, _MAX_WHOLE_FILE_BYTES):
-        classification = classify_lines(text, split_into_rows(text.read_whole_files(), table.dialect), rules)
-        if not classification.bad_row_count:
-            return classification
-    rows = join_multiline_rows(text.read_lines(table.line_end), table.dialect, table.line_end)
-    return classify_lines(text, rows, rules)
+    return classify_lines(text, join_multiline_rows(text, table.dialect, table.line_end), categories)
 
 
 def _check_missing_columns(groups: dict[CsvTable, _FileLayouts]) -> Iterator[str]:

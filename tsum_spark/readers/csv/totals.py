@@ -6,12 +6,16 @@ from dataclasses import replace
 from pyspark.sql.functions import expr
 
 from tsum_spark.readers.csv.syntax import CsvDialect
-from tsum_spark.readers.line_classification import LineCategory, LineClassification, LineRules
+from tsum_spark.readers.line_classification import LineCategory, LineClassification
 from tsum_spark.readers.lines import FILE_COLUMN, LINE_COLUMN, LINE_NUMBER_COLUMN
 from tsum_spark.spark.sql import to_sql_literal
 
 _TOTAL_REGEX = r"(?:total(?:s|es?)?+|totaal|gesamt(?:summe|ergebnis)?+|summe|sum|итого|всего|合計|总计)"
+_SCOPE_REGEX = "(?:grand|sub|report|overall)[ -]?+"
 _MAX_TOTALS_ROWS_PER_FILE = 100
+# A row of totals has a first word that matches LABEL_START_REGEX, or else satisfies LATER_LABEL_SQL.
+LABEL_START_REGEX = f"(?iu:(?:{_SCOPE_REGEX})?+{_TOTAL_REGEX}(?![a-z]))"
+LATER_LABEL_SQL = f"contains({LINE_COLUMN}, 'Total: ')"
 
 
 def build_totals_categories(dialect: CsvDialect) -> tuple[LineCategory, LineCategory]:
@@ -23,7 +27,7 @@ def build_totals_categories(dialect: CsvDialect) -> tuple[LineCategory, LineCate
     qualifier = rf"(?: - | \(){rest_of_cell}"
     label = (
         rf"{_TOTAL_REGEX}(?:(?: ?:| of \d| g[eé]n[eé]ral){rest_of_cell}|{has_gap}(?:{qualifier}|{has_only_numbers}))"
-        rf"|(?:grand|sub|report|overall)[ -]?+{_TOTAL_REGEX}:?+"
+        rf"|{_SCOPE_REGEX}{_TOTAL_REGEX}:?+"
     )
     labelled_row, named_row = (
         to_sql_literal(rf'(?iu)\A[ "{delimiter}-]*+(?:{first_cell})[ "]*+{delimiter}(?=.*\d)')
@@ -31,7 +35,7 @@ def build_totals_categories(dialect: CsvDialect) -> tuple[LineCategory, LineCate
     )
     # Google Ads puts its label in the first text column, which need not be the first column, and `--` in the others.
     later_label = to_sql_literal(rf'\A(?=(?:.*{delimiter})?[ "]*+--[ "]*+(?:{delimiter}|\z)).*{delimiter}[ "]*+Total: ')
-    has_later_label = f"contains({LINE_COLUMN}, 'Total: ') AND {LINE_COLUMN} RLIKE {later_label}"
+    has_later_label = f"{LATER_LABEL_SQL} AND {LINE_COLUMN} RLIKE {later_label}"
     return (
         LineCategory(f"({LINE_COLUMN} RLIKE {labelled_row} OR {has_later_label})"),
         LineCategory(f"{LINE_COLUMN} RLIKE {named_row}"),
@@ -39,26 +43,22 @@ def build_totals_categories(dialect: CsvDialect) -> tuple[LineCategory, LineCate
 
 
 def classify_with_totals(
-    classify: Callable[[LineRules], LineClassification], rules: LineRules, dialect: CsvDialect
+    classify: Callable[[Sequence[LineCategory]], LineClassification], dialect: CsvDialect
 ) -> tuple[LineClassification, int]:
-    """Classify lines by `rules`, leave out the totals at either end of each file, and return their count too.
+    """Give `classify` the categories of totals, which leave out those at either end of a file. Return their count.
 
     Between data rows, a labelled row is a bad row and one that merely starts with `Total` is data. Cell values come
     from visitors, who must not be able to hide their rows with a label.
     """
     labelled, named = build_totals_categories(dialect)
-
-    def classify_including(categories: Sequence[LineCategory]) -> LineClassification:
-        return classify(replace(rules, overriding=[*rules.overriding, *categories]))
-
-    classification = classify_including([labelled, named])
     categories = [labelled, named]
+    classification = classify(categories)
     if not _is_outside_data(classification, named, max_rows=1):
         categories.remove(named)
     if not _is_outside_data(classification, labelled, _MAX_TOTALS_ROWS_PER_FILE):
         categories[0] = replace(labelled, error="the label of a row of totals, which would count other rows twice")
     if categories != [labelled, named]:
-        classification = classify_including(categories)
+        classification = classify(categories)
     return classification, sum(classification.counts.get(category, 0) for category in (labelled, named))
 
 

@@ -15,44 +15,40 @@ from tsum_spark.readers.csv.syntax import BOM
 from tsum_spark.readers.java_regex import build_ascii_class_without
 from tsum_spark.readers.json import key_case
 from tsum_spark.readers.json.syntax import FLAT_REGEX, STRING_REGEX, build_brackets_regex
-from tsum_spark.readers.json.template import JsonTemplate, infer_template
 from tsum_spark.readers.line_classification import (
     LineCategory,
     LineClassification,
-    LineRules,
     ParsedText,
     build_full_match_sql,
+    build_undecodable_category,
     classify_lines,
 )
 from tsum_spark.readers.lines import LINE_COLUMN, STRIP_BOM_SQL, TextFiles
 from tsum_spark.readers.listing import are_small_local_files, format_first_and_count, list_partition_columns
 from tsum_spark.readers.spark_reader import FileLoader
-from tsum_spark.spark.settings import get_conf, is_spark_3, try_override_conf
+from tsum_spark.spark.settings import get_conf, is_spark_3, override_conf
 from tsum_spark.spark.sql import to_sql_literal
 
 _CORRUPT_RECORD_COLUMN = "_line that is not JSON"
 _DOCUMENT_START_REGEX = re.compile(r"\s*\[(?![^\r\n]*\] *(?:[\r\n]|\Z))")
 _CASE_SENSITIVE_CONF = "spark.sql.caseSensitive"
 _KEY_SAMPLE_ROWS = 20_000
-_ASCII_FLAT_REGEX = '"{0}*+(?:\\\\[ -~]{0}*+)*+"|{1}++'.format(
-    build_ascii_class_without('"\\'), build_ascii_class_without('"[]{}')
-)
 # Spark's parser validates the rest, but stops after the first value of a line.
 _SINGLE_VALUE_SQL = build_full_match_sql(rf"{BOM}?\s*+{build_brackets_regex()}\s*+")
 _DEEP_NESTING_REGEX = (
     rf"\A(?:(?:{FLAT_REGEX}|{build_brackets_regex(depth=4)})*+[\[{{]){{{limits.MAX_NESTING_DEPTH - 3}}}"
 )
 _TOO_DEEP = LineCategory(f"{LINE_COLUMN} RLIKE {to_sql_literal(_DEEP_NESTING_REGEX)}")
-_LINE_RULES = LineRules(
-    fast_paths=[build_full_match_sql(build_brackets_regex(_ASCII_FLAT_REGEX, 3))],
-    categories=[
-        LineCategory(build_full_match_sql(r"\s*+")),
-        _TOO_DEEP,
-        LineCategory(
-            f"NOT {_SINGLE_VALUE_SQL}", "other than one JSON object", "JSON Lines has one whole object on each line."
-        ),
-    ],
+_ASCII_FLAT_REGEX = '"{0}*+(?:\\\\[ -~]{0}*+)*+"|{1}++'.format(
+    build_ascii_class_without('"\\'), build_ascii_class_without('"[]{}')
 )
+_ASCII_VALUE = LineCategory(build_full_match_sql(build_brackets_regex(_ASCII_FLAT_REGEX, 4)), is_row=True)
+_OTHER_CATEGORIES = [
+    LineCategory(build_full_match_sql(r"\s*+")),
+    _TOO_DEEP,
+    LineCategory(_SINGLE_VALUE_SQL, is_row=True),
+    LineCategory("TRUE", "other than one JSON object", "JSON Lines has one whole object on each line."),
+]
 _UNPARSABLE = LineCategory(
     f"{_SINGLE_VALUE_SQL} AND from_json({STRIP_BOM_SQL}, 'array<struct<x: string>>') IS NULL",
     "text that is no JSON object",
@@ -64,9 +60,7 @@ def read_json(text: TextFiles) -> ParsedText:
     _, head = next(replace(text, files=text.files[:1]).read_heads())
     # A document is an array that is spread over many lines, and is classified as one line.
     is_document = bool(_DOCUMENT_START_REGEX.match(head)) and are_small_local_files(text.files, limits.MAX_ROW_BYTES)
-    classification, schema, variants = _classify_and_infer_schema(
-        text, None if is_document else infer_template(head), is_document
-    )
+    classification, schema, variants = _classify_and_infer_schema(text, is_document)
     skipped_rows = classification.bad_row_count
     if not (classification.row_count and schema.names):
         return ParsedText(classification.lines, [replace(classification, row_count=0)])
@@ -82,27 +76,23 @@ def read_json(text: TextFiles) -> ParsedText:
 
 
 def _classify_and_infer_schema(
-    text: TextFiles, template: JsonTemplate | None, is_document: bool
+    text: TextFiles, is_document: bool
 ) -> tuple[LineClassification, StructType, dict[str, str]]:
     """Also return the case variants of keys, which are merged in the schema."""
-    source, rules = format_first_and_count(text.files), _LINE_RULES
-    if template:
-        rules = replace(rules, fast_paths=[build_full_match_sql(template.pattern), *rules.fast_paths])
-    classification = classify_lines(text, text.read_whole_files() if is_document else text.read_lines(), rules)
+    source = format_first_and_count(text.files)
+    categories = [_ASCII_VALUE, build_undecodable_category(text), *_OTHER_CATEGORIES]
+    classification = classify_lines(text, text.read_whole_files() if is_document else text.read_lines(), categories)
     if _TOO_DEEP in classification.counts:
         raise limits.make_nesting_depth_error(source)
     if not classification.row_count:
         return classification, StructType(), {}
-    if template and classification.all_fast_path:
-        schema, variants = template.schema, key_case.find_schema_case_variants(template.schema)
-    else:
-        schema, variants = _infer_schema(classification, is_document)
+    schema, variants = _infer_schema(classification, is_document)
     if len(variants) > limits.MAX_CASE_VARIANTS:
         raise InputError(f"{source} is past the limit of {limits.MAX_CASE_VARIANTS} keys that differ only in case.")
     overriding = [_UNPARSABLE] if _CORRUPT_RECORD_COLUMN in schema.names else []
     overriding += [key_case.build_collision_category(variants)] if variants else []
     if overriding:
-        classification = classify_lines(text, classification.lines, replace(rules, overriding=overriding))
+        classification = classify_lines(text, classification.lines, [*overriding, *categories])
     merged = key_case.merge_keys(schema, variants)
     assert isinstance(merged, StructType)
     return classification, StructType([field for field in merged if field.name != _CORRUPT_RECORD_COLUMN]), variants
@@ -112,8 +102,7 @@ def _infer_schema(classification: LineClassification, is_document: bool) -> tupl
     text = classification.text
     if classification.row_count > _KEY_SAMPLE_ROWS / 4 or not are_small_local_files(text.files):
         # Where ids serve as keys, Spark's inference would take hours to end in the same refusal.
-        fraction = min(1.0, _KEY_SAMPLE_ROWS / (classification.row_count + 1))
-        _fetch_keys(classification.lines.sample(fraction=fraction, seed=0), text)
+        _fetch_keys(classification.lines.limit(_KEY_SAMPLE_ROWS), text)
     options = {
         "primitivesAsString": "true",
         "multiLine": str(is_document),
@@ -122,7 +111,7 @@ def _infer_schema(classification: LineClassification, is_document: bool) -> tupl
     if text.encoding != "utf-8":
         # Given a wide encoding, the parser fails on its byte order mark. Without the option it detects both.
         options |= {"lineSep": text.encode_line_end("\n")} | ({} if text.is_wide else {"encoding": text.charset})
-    with try_override_conf(text.spark, _CASE_SENSITIVE_CONF, "true"):
+    with override_conf(text.spark, _CASE_SENSITIVE_CONF, "true"):
         is_case_sensitive = get_conf(text.spark, _CASE_SENSITIVE_CONF) == "true"
         schema = FileLoader(text.spark, "json", options).infer_schema(text.files)
     limits.check_schema(schema, format_first_and_count(text.files))

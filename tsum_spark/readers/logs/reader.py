@@ -16,9 +16,9 @@ from tsum_spark.readers.line_classification import (
     CODE_COLUMN,
     LineCategory,
     LineClassification,
-    LineRules,
     ParsedText,
     build_full_match_sql,
+    build_undecodable_category,
     classify_lines,
 )
 from tsum_spark.readers.lines import LINE_COLUMN, STRIP_BOM_SQL, TextFiles, replace_line_column
@@ -32,7 +32,7 @@ from tsum_spark.spark.sql import quote_identifier
 
 _HEAD_LINE_COUNT = 100
 _MAX_INFERENCE_LINES = 2000
-_HAS_GROUPS_SQL = f"size({GROUPS_COLUMN}) > 1"
+_ENTRY = LineCategory(f"size({GROUPS_COLUMN}) > 1", is_row=True)
 # The error logs of nginx and Apache, and the ELBAccessLogTestFile with which AWS tests its access to a bucket.
 _OTHER_LOG_REGEX = re.compile(
     r"\d{4}/\d\d/\d\d [\d:]{8} \[[a-z]+\] |\[\w{3} \w{3} [ \d]\d [\d:.]+ \d{4}\] \[|Enable \w+ for ELB: "
@@ -48,10 +48,7 @@ def read_log(text: TextFiles, options: ReadOptions, cache: FrameCache | None = N
     classifications = [
         _parse_lines(replace(text, files=files), log_format, options, cache) for log_format, files in groups.items()
     ]
-    frames = [
-        classification.coded.where(f"{CODE_COLUMN} < 0" if classification.counts else "TRUE").drop(CODE_COLUMN)
-        for classification in classifications
-    ]
+    frames = [classification.coded.where(f"{CODE_COLUMN} < 0").drop(CODE_COLUMN) for classification in classifications]
     warnings = [f"Passed over {format_first_and_count(other_files)}: no access log."] if other_files else []
     return ParsedText(union_by_name(frames), classifications, warnings, is_cached=cache is not None)
 
@@ -126,9 +123,8 @@ def _parse_lines(
         entries = coded.selectExpr(*values, *partition_columns, CODE_COLUMN)
         return cache(entries) if cache else entries
 
-    classification = classify_lines(
-        text, _extract_groups(text, log_format), LineRules([_HAS_GROUPS_SQL], categories), select_columns
-    )
+    categories = [_ENTRY, build_undecodable_category(text), *categories]
+    classification = classify_lines(text, _extract_groups(text, log_format), categories, select_columns)
     if other_header in classification.counts:
         raise InputError(
             f"{format_first_and_count(text.files)} has {W3C_HEADER_PREFIX} lines that differ, so its columns change. "
