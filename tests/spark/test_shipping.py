@@ -1,17 +1,30 @@
-"""The package archive that executors receive."""
+"""The code that executors receive with their tasks."""
 
 import subprocess
 import sys
 
-from tsum_spark.spark.shipping import build_package_archive
+import pandas as pd
+from pyspark import cloudpickle
+
+from tsum_spark import generalize, generalized_relations
+
+BLOCKED_MODULES = ["tsum_spark", "pydantic", "networkx", "rich", "jinja2"]
 
 
-def test_the_shipped_package_runs_with_numpy_and_arrow_alone(tmp_path):
-    blocked_modules = ["pyspark", "pandas", "pydantic", "networkx", "rich", "jinja2"]
-    program = (
-        f"import sys; sys.modules.update(dict.fromkeys({blocked_modules})); "
-        f"sys.path.insert(0, {build_package_archive()!r}); "
-        "import tsum_spark.core.generalize.encoding as module; print(module.__file__)"
-    )
-    process = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert process.stdout.startswith(build_package_archive())
+def test_tasks_load_without_the_package_or_the_libraries_of_the_driver(spark, monkeypatch):
+    frame_class, payloads = type(spark.range(1)), []
+    map_in_arrow = frame_class.mapInArrow
+
+    def record_function(frame, function, schema):
+        payloads.append(cloudpickle.dumps(function))
+        return map_in_arrow(frame, function, schema)
+
+    monkeypatch.setattr(frame_class, "mapInArrow", record_function)
+    table = pd.DataFrame({"a": list("xxyz"), "b": list("ppqq")})
+    states = generalize(table, columns=["a", "b"], workers=2).states
+    assert generalized_relations(table, None, states, workers=2).count() > 0
+    assert generalize(table, columns=["a", "b"], max_tuples=3).rows == 4
+    assert payloads
+    program = f"import pickle, sys; sys.modules.update(dict.fromkeys({BLOCKED_MODULES})); pickle.load(sys.stdin.buffer)"
+    for payload in payloads:
+        subprocess.run([sys.executable, "-c", program], input=payload, check=True)

@@ -34,10 +34,8 @@ def read_sheet(stream: IO[bytes], sheet_name: str | None, source: str) -> tuple[
         if len(selected) != 1:
             names = ", ".join(repr(sheet.title) for sheet in selected or sheets)
             raise InputError(f"{source} has the sheets {names}. Choose one with {format_option('sheet')}.")
-        values, empty_cells = _read_values(selected[0])
-    if empty_cells:
-        with closing(openpyxl.load_workbook(stream, read_only=True)) as workbook:
-            _check_no_formula(workbook[selected[0].title], empty_cells, source)
+        with closing(openpyxl.load_workbook(stream, read_only=True)) as formulas:
+            values = _read_values(selected[0], formulas[selected[0].title], source)
     used_columns = {column for row in values.values() for column in row}
     columns = range(min(used_columns, default=0), max(used_columns, default=0) + 1)
     limits.check_column_count(len(columns), source)
@@ -48,27 +46,19 @@ def read_sheet(stream: IO[bytes], sheet_name: str | None, source: str) -> tuple[
     return selected[0].title, rows, [sheet.title for sheet in used if sheet not in selected]
 
 
-def _read_values(sheet: Any) -> tuple[dict[int, dict[int, str]], set[str]]:
-    """Return the texts by row and column, and the coordinates of the cells that are in the file and have no value."""
+def _read_values(sheet: Any, formula_sheet: Any, source: str) -> dict[int, dict[int, str]]:
+    """Return the texts by row and column. `formula_sheet` is `sheet` with formulas in place of their values."""
+    formula_sheet.reset_dimensions()
     values: dict[int, dict[int, str]] = {}
-    empty_cells = set()
-    for cell in chain.from_iterable(sheet.rows):
+    for cell, formula in zip(chain.from_iterable(sheet.rows), chain.from_iterable(formula_sheet.rows), strict=True):
         if text := _format_cell(cell):
             values.setdefault(cell.row, {})[cell.column] = text
-        elif hasattr(cell, "row") and cell.data_type != "str":  # The type `str` is that of a formula's stored text.
-            empty_cells.add(cell.coordinate)
-    return values, empty_cells
-
-
-def _check_no_formula(sheet: Any, coordinates: set[str], source: str) -> None:
-    """A program that writes formulas does not compute them."""
-    sheet.reset_dimensions()
-    for cell in chain.from_iterable(sheet.rows):
-        if cell.data_type == "f" and cell.coordinate in coordinates:
+        elif formula.data_type == "f" and cell.data_type != "str":  # The type `str` is that of a formula's stored text.
             raise InputError(
                 f"{source} has a formula with no stored value in cell {cell.coordinate} of the sheet {sheet.title!r}. "
                 "Open the file in a spreadsheet program and save it."
             )
+    return values
 
 
 def _has_row_of(sheet: Any, min_values: int) -> bool:

@@ -6,16 +6,17 @@ from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
+from pyspark import cloudpickle
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
+import tsum_spark
 from tsum_spark.core.generalize.all_gen import score_task
 from tsum_spark.core.generalize.lattice import Int64Array, Lattice
 from tsum_spark.core.generalize.measures import STATISTICS_DTYPE, StateScorer, StateStatistics
 from tsum_spark.core.generalize.plan import RollupTask, plan_tasks
 from tsum_spark.core.generalize.relation import SourceRelation
 from tsum_spark.spark.session import collect_arrow
-from tsum_spark.spark.shipping import ship_package
 
 ArrowColumns: TypeAlias = list[pa.Array]
 
@@ -76,7 +77,8 @@ def map_batches(
     def to_record_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         return (pa.RecordBatch.from_arrays(columns, schema=schema) for columns in transform(batches))
 
-    ship_package(frame.sparkSession)
+    # Executors need not have this package, so its functions and classes are sent with the task.
+    cloudpickle.register_pickle_by_value(tsum_spark)
     return frame.mapInArrow(to_record_batches, from_arrow_schema(schema))
 
 
