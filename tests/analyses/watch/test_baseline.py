@@ -115,7 +115,7 @@ def test_a_column_that_names_the_day_does_not_raise_the_threshold():
 
 def test_a_cause_whose_values_are_all_common_or_all_rare_shows_a_sign():
     assert has_sign(build_counts(5600, large=400), WEEK)
-    assert has_sign(build_counts(**{f"ring{index}": 40 for index in range(15)}), WEEK)
+    assert has_sign(build_counts(5400, **{f"ring{index}": 40 for index in range(15)}), WEEK)
     assert has_sign(build_counts(6600), WEEK)
 
 
