@@ -5,7 +5,7 @@ from ipaddress import IPv4Address, IPv6Address, IPv6Network
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tsum_spark.hierarchy.network_regex import build_v4_ranges_regex, build_v6_network_regex, build_v6_ranges_regex
+from tsum_spark.hierarchy.network_regex import build_v4_ranges_regex, build_v6_network_regex
 
 
 def generate_ranges(rng, bits):
@@ -18,16 +18,10 @@ def generate_ranges(rng, bits):
 
 @given(st.integers())
 def test_a_ranges_regex_matches_exactly_the_addresses_in_its_ranges(seed):
-    rng = random.Random(seed)
-    versions = [
-        (32, build_v4_ranges_regex, lambda n: str(IPv4Address(n))),
-        (64, build_v6_ranges_regex, "{:016x}".format),
-    ]
-    for bits, build_regex, format_address in versions:
-        ranges, numbers = generate_ranges(rng, bits)
-        regex = re.compile(build_regex(ranges))
-        for number in numbers:
-            assert bool(regex.match(format_address(number))) == any(first <= number <= last for first, last in ranges)
+    ranges, numbers = generate_ranges(random.Random(seed), 32)
+    regex = re.compile(build_v4_ranges_regex(ranges))
+    for number in numbers:
+        assert bool(regex.match(str(IPv4Address(number)))) == any(first <= number <= last for first, last in ranges)
 
 
 @given(st.integers(), st.integers(0, 128))

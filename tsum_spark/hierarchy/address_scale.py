@@ -13,7 +13,6 @@ from tsum_spark.hierarchy.network_regex import (
     AddressRange,
     build_v4_ranges_regex,
     build_v6_network_regex,
-    build_v6_ranges_regex,
     to_address_range,
 )
 from tsum_spark.hierarchy.networks import Network
@@ -24,8 +23,8 @@ from tsum_spark.spark.column_ref import ColumnRef
 from tsum_spark.spark.sql import join_with_and, to_regex_literal
 
 PREFIX_LENGTHS_BY_LEVEL = {"subnet": (24, 64), "network": (16, 48), "block": (8, 32)}  # in IPv4 and in IPv6
-# A regex is faster than a binary search for few ranges. Java resets each of its groups for each row, so its time grows
-# with the number of ranges.
+# A regex is faster than a binary search for few IPv4 ranges. Java resets each of its groups for each row, so its time
+# grows with the number of ranges.
 MAX_REGEX_RANGES = 2000
 
 _DOTTED_QUAD_REGEX = r"((25[0-5]|(2[0-4]|1\d|[1-9]|)\d)\.?\b){4}"
@@ -72,7 +71,8 @@ class AddressScale:
     @property
     def v6(self) -> str:
         """SQL for the first 64 bits as a signed BIGINT; null unless it is IPv6."""
-        return f"IF({self._is_v6_sql}, CAST(conv({self._v6_digits_sql}, 16, -10) AS BIGINT), NULL)"
+        digits = f"replace({self._build_v6_groups_sql(4)}, ':')"
+        return f"IF({self._is_v6_sql}, CAST(conv({digits}, 16, -10) AS BIGINT), NULL)"
 
     @property
     def parsing_sql(self) -> tuple[tuple[str, ...], ...]:
@@ -109,11 +109,8 @@ class AddressScale:
         elif v4_ranges:
             regex = rf"^{_DUAL_STACK_PREFIX_REGEX}?(?={build_v4_ranges_regex(v4_ranges)}){_DOTTED_QUAD_REGEX}\z"
             filters.append(f"{self.address} RLIKE {to_regex_literal(regex)}")
-        if len(v6_ranges) > MAX_REGEX_RANGES:
-            filters.append(_build_binary_search_sql(self.v6, v6_ranges, byte_count=8))
-        elif v6_ranges:
-            regex = f"^{build_v6_ranges_regex(v6_ranges)}"
-            filters.append(f"{self._is_v6_sql} AND {self._v6_digits_sql} RLIKE {to_regex_literal(regex)}")
+        if v6_ranges:
+            filters.append(f"{self._is_v6_sql} AND {_build_binary_search_sql(self.v6, v6_ranges, byte_count=8)}")
         return f"({' OR '.join(filters)})" if len(filters) > 1 else next(iter(filters), "FALSE")
 
     def build_malformed_filter(self) -> str:
@@ -132,10 +129,6 @@ class AddressScale:
     @property
     def _is_v6_sql(self) -> str:
         return f"{build_string_sql(self.column)} LIKE '%:%:%' AND {self.address} RLIKE {to_regex_literal(_IPV6_REGEX)}"
-
-    @property
-    def _v6_digits_sql(self) -> str:
-        return f"replace({self._build_v6_groups_sql(4)}, ':')"
 
     def _build_octet_sql(self, index: int) -> str:
         head = self.address if index == 3 else f"substring_index({self.address}, '.', {index + 1})"

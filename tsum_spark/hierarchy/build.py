@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import reduce
 
 from tsum_spark.hierarchy.context import BindingContext
 from tsum_spark.hierarchy.declared import build_declared_graph
@@ -42,8 +41,8 @@ def build_graphs(
         context = BindingContext(table, column, inferred_types.get(column.name), options)
         declared = hierarchies.get(column.name)
         graph = _build_automatic_graph(context) if declared is None else build_declared_graph(context, declared.specs)
-        graphs.append(_mask_secrets(context, graph))
-    return tuple(_add_unlisted_warnings(table, graphs))
+        graphs.append(_add_unlisted_warning(table, _mask_secrets(context, graph)))
+    return tuple(graphs)
 
 
 def describe_hierarchies(graphs: Sequence[Graph]) -> tuple[HierarchyInfo, ...]:
@@ -88,23 +87,17 @@ def _mask_secrets(context: BindingContext, graph: Graph) -> Graph:
     return replace(graph, attribute=masked.column, levels=(masked.raw_level, *graph.levels[1:]))
 
 
-def _add_unlisted_warnings(table: TableQueries, graphs: list[Graph]) -> list[Graph]:
-    """Count, in one scan, the values that each graph's lookups lack."""
-    indexes = [index for index, graph in enumerate(graphs) if graph.unlisted_sql]
-    if not indexes:
-        return graphs
-    log_step("Counting the values that the hierarchies do not list")
-    joined = reduce(lambda frame, index: graphs[index].join_lookups(frame), indexes, table.frame)
-    summaries = TableQueries(joined).fetch_aggregates(
-        {f"v{index}": f"coalesce({', '.join(graphs[index].unlisted_sql)})" for index in indexes},
-        [f"struct(count(v{index}), count(DISTINCT v{index}), min(v{index}))" for index in indexes],
+def _add_unlisted_warning(table: TableQueries, graph: Graph) -> Graph:
+    """Count the values that the lookups of `graph` lack."""
+    if not graph.unlisted_sql:
+        return graph
+    log_step(f"Counting the values that the hierarchy of {graph.attribute.name} does not list")
+    row_count, distinct_count, example = TableQueries(graph.join_lookups(table.frame)).fetch_aggregates(
+        {"value": f"coalesce({', '.join(graph.unlisted_sql)})"}, ["count(value)", "count(DISTINCT value)", "min(value)"]
     )
-    for index, summary in zip(indexes, summaries, strict=True):
-        graph, (row_count, distinct_count, example) = graphs[index], summary.values()
-        values = f"the value {example!r}" if distinct_count == 1 else f"{distinct_count:,} values, such as {example!r}"
-        warning = (
-            f"The hierarchy of {graph.attribute.name!r} does not list {values}, in {row_count:,} of the rows. "
-            f"Its levels show such values as {UNLISTED}."
-        )
-        graphs[index] = replace(graph, warnings=(*graph.warnings, warning)) if row_count else graph
-    return graphs
+    values = f"the value {example!r}" if distinct_count == 1 else f"{distinct_count:,} values, such as {example!r}"
+    warning = (
+        f"The hierarchy of {graph.attribute.name!r} does not list {values}, in {row_count:,} of the rows. "
+        f"Its levels show such values as {UNLISTED}."
+    )
+    return replace(graph, warnings=(*graph.warnings, warning)) if row_count else graph

@@ -1,7 +1,7 @@
 """Java regular expressions for sets of IP addresses, so that one test on an address's text selects many networks."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from ipaddress import IPv4Network, IPv6Network
 from itertools import groupby
 from typing import TypeAlias
@@ -14,14 +14,25 @@ _GROUP_BITS = 16
 _GROUP_COUNT = 8
 
 
-def build_v4_ranges_regex(ranges: Iterable[AddressRange]) -> str:
-    """Build a regex that matches at the start of a dotted IPv4 address if it is in one of the disjoint `ranges`."""
-    return _build_trie_regex(ranges, 32, 8, _format_octets)
+def build_v4_ranges_regex(ranges: Iterable[AddressRange], bits: int = 32) -> str:
+    """Build a regex that matches at the start of a dotted IPv4 address if it is in one of the disjoint `ranges`.
 
-
-def build_v6_ranges_regex(ranges: Iterable[AddressRange]) -> str:
-    """Build a regex for `ranges` of 64-bit IPv6 prefixes, each written as 16 lowercase hexadecimal digits."""
-    return _build_trie_regex(ranges, 64, 4, lambda digits, _: _format_hex_digits(digits))
+    It is a trie of octets, so common prefixes are tested once. The recursion passes ranges of the last `bits` bits.
+    """
+    suffix_bits = bits - 8
+    max_suffix = (1 << suffix_bits) - 1
+    suffixes_by_octet = defaultdict(list)
+    for first, last in ranges:
+        for octet in range(first >> suffix_bits, (last >> suffix_bits) + 1):
+            start = octet << suffix_bits
+            suffixes_by_octet[octet].append((max(first - start, 0), min(last - start, max_suffix)))
+    octets_by_suffix_regex = defaultdict(list)
+    for octet, suffixes in sorted(suffixes_by_octet.items()):
+        is_full = suffixes == [(0, max_suffix)]
+        octets_by_suffix_regex["" if is_full else build_v4_ranges_regex(suffixes, suffix_bits)].append(octet)
+    return _join_alternatives(
+        [_format_octets(octets, suffix_bits == 0) + regex for regex, octets in octets_by_suffix_regex.items()]
+    )
 
 
 def build_v6_network_regex(network: IPv6Network) -> str:
@@ -51,27 +62,6 @@ def build_hex_mapped_regex(network: IPv4Network) -> str:
 def to_address_range(network: IPv4Network | IPv6Network) -> AddressRange:
     """Return the first and last address of `network`, as integers."""
     return int(network.network_address), int(network.broadcast_address)
-
-
-def _build_trie_regex(
-    ranges: Iterable[AddressRange], bits: int, digit_bits: int, format_digits: Callable[[Sequence[int], bool], str]
-) -> str:
-    """Match `ranges` of `bits`-bit numbers digit by digit, so that common prefixes are tested once."""
-    suffix_bits = bits - digit_bits
-    max_suffix = (1 << suffix_bits) - 1
-    suffixes_by_digit = defaultdict(list)
-    for first, last in ranges:
-        for digit in range(first >> suffix_bits, (last >> suffix_bits) + 1):
-            start = digit << suffix_bits
-            suffixes_by_digit[digit].append((max(first - start, 0), min(last - start, max_suffix)))
-    digits_by_suffix_regex = defaultdict(list)
-    for digit, suffixes in sorted(suffixes_by_digit.items()):
-        is_full = suffixes == [(0, max_suffix)]
-        suffix_regex = "" if is_full else _build_trie_regex(suffixes, suffix_bits, digit_bits, format_digits)
-        digits_by_suffix_regex[suffix_regex].append(digit)
-    return _join_alternatives(
-        [format_digits(digits, suffix_bits == 0) + regex for regex, digits in digits_by_suffix_regex.items()]
-    )
 
 
 def _format_octets(octets: Sequence[int], is_last: bool) -> str:

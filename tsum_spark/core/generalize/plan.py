@@ -9,6 +9,7 @@ from tsum_spark.core.generalize.lattice import Float64Array, Int64Array, Lattice
 from tsum_spark.core.generalize.relation import KEY_BITS, MAX_DENSE_CELLS_PER_TUPLE
 
 SOURCE_STATE = -1
+_TASKS_PER_WORKER = 4  # so that list scheduling can even out the errors of the estimates
 
 # Approximate unit costs. Their ratios decide how tasks are split, and their sum how many workers are used.
 _SECONDS_PER_STATE = 60e-6
@@ -32,19 +33,21 @@ def plan_tasks(
 ) -> list[RollupTask]:
     """Assign each state to one task. Tasks are sorted longest first, for list scheduling.
 
-    The states of a path combination form a tree. Trees too large to balance are split into subtrees, and small trees
-    share a task.
+    The states of a path combination form a tree. Trees too large to balance are split into subtrees, and the trees are
+    assigned round-robin.
     """
     parents = _choose_smallest_parents(lattice, states)
     seconds = _estimate_seconds(lattice, parents, source_tuple_count)
-    max_seconds = seconds[states].sum() / (4 * worker_count) if worker_count > 1 else math.inf
+    task_count = _TASKS_PER_WORKER * worker_count if worker_count > 1 else 1
+    max_seconds = seconds[states].sum() / task_count if task_count > 1 else math.inf
     children: dict[int, list[int]] = {state: [] for state in [SOURCE_STATE, *states.tolist()]}
     for state, parent in zip(states.tolist(), parents[states].tolist(), strict=True):
         children[parent].append(state)
     seconds_by_root = _split_large_trees(children, seconds, max_seconds)
     parents[children[SOURCE_STATE]] = SOURCE_STATE
-    orders = [np.array(_order_depth_first(children, roots)) for roots in _pack_trees(seconds_by_root, worker_count)]
-    return [RollupTask(order, parents[order], float(seconds[order].sum())) for order in orders]
+    roots = sorted(seconds_by_root, key=seconds_by_root.__getitem__, reverse=True)
+    orders = [_order_depth_first(children, roots[first::task_count]) for first in range(min(task_count, len(roots)))]
+    return [RollupTask(np.array(order), parents[order], float(seconds[order].sum())) for order in orders]
 
 
 def _choose_smallest_parents(lattice: Lattice, states: Int64Array) -> Int64Array:
@@ -97,22 +100,6 @@ def _split_large_trees(children: dict[int, list[int]], seconds: Float64Array, ma
             children[SOURCE_STATE].append(heaviest)
             subtree_seconds[state] -= subtree_seconds[heaviest]
     return {root: subtree_seconds[root] for root in children[SOURCE_STATE]}
-
-
-def _pack_trees(seconds_by_root: dict[int, float], worker_count: int) -> list[list[int]]:
-    """Group the roots by guided self-scheduling: each task takes a share of the remaining work."""
-    remaining_seconds = sum(seconds_by_root.values())
-    min_seconds = remaining_seconds / (16 * worker_count)
-    root_groups: list[list[int]] = []
-    capacity = 0.0
-    for root in sorted(seconds_by_root, key=seconds_by_root.__getitem__, reverse=True):
-        if seconds_by_root[root] > capacity:
-            root_groups.append([])
-            capacity = max(remaining_seconds / (1.5 * worker_count), min_seconds) if worker_count > 1 else math.inf
-        root_groups[-1].append(root)
-        capacity -= seconds_by_root[root]
-        remaining_seconds -= seconds_by_root[root]
-    return root_groups
 
 
 def _order_depth_first(children: dict[int, list[int]], roots: list[int]) -> list[int]:

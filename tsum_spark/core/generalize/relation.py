@@ -36,14 +36,10 @@ class Relation:
         size, stride = self.sizes[axis], math.prod(self.sizes[axis + 1 :])
         leading_digits = self.keys // stride if stride > 1 else self.keys
         key_deltas = (grouping.groups - np.arange(size)) * stride
-        prefix_count, prefix_delta = math.prod(self.sizes[:axis]), (size - grouping.size) * stride
-        if prefix_count * size <= max(size, len(leading_digits) // 4):
-            keys = (key_deltas - np.arange(prefix_count)[:, None] * prefix_delta).take(leading_digits, mode="wrap")
-        else:
-            prefix_values = leading_digits // size
-            keys = key_deltas.take(leading_digits - prefix_values * size, mode="wrap")
-            prefix_values *= prefix_delta
-            keys -= prefix_values
+        prefix_values = leading_digits // size
+        keys = key_deltas.take(leading_digits - prefix_values * size, mode="wrap")
+        prefix_values *= (size - grouping.size) * stride
+        keys -= prefix_values
         keys += self.keys
         sizes = (*self.sizes[:axis], grouping.size, *self.sizes[axis + 1 :])
         return Relation(*_sum_by_key(keys, self.counts, math.prod(sizes)), sizes)
