@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tsum_spark.readers.saved_results import load as load
     from tsum_spark.readers.tables import read_table as read_table
 
-# Names load on first use: executors import `tsum_spark.core` without the driver's libraries.
+# Names load on first use: a job imports only its own modules, and `tsum_spark.core` needs no pyspark.
 _MODULE_BY_EXPORT = {
     "Hierarchy": "hierarchy.definition",
     "InputError": "errors",

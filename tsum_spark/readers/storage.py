@@ -143,8 +143,10 @@ def write_bytes(path: PathOrUri, content: bytes) -> None:
             _write_stream(file_system, temporary_path, content)
             file_system.move(temporary_path, inner_path)
         except BaseException:
-            with suppress(OSError):
-                file_system.delete_file(temporary_path)
+            # On HDFS, Arrow deletes the target before it renames, so the temporary file may be the only copy.
+            if file_system.type_name != "hdfs":
+                with suppress(OSError):
+                    file_system.delete_file(temporary_path)
             raise
 
 
