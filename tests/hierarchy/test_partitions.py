@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tsum_spark import InputError
 from tsum_spark.hierarchy.partitions import build_level_partitions
-from tsum_spark.hierarchy.specs import PathTable
+from tsum_spark.hierarchy.specs import PathTable, list_path_edges
 
 
 def merge_tables(*tables):
@@ -15,7 +15,7 @@ def merge_tables(*tables):
     for number, table in enumerate(tables):
         names, *rows = (row.split(",") for row in table.split())
         paths.append(PathTable(f"{number}.csv", tuple(names), [[None if c == "_" else c for c in row] for row in rows]))
-    return build_level_partitions("v", "v", paths, str).levels
+    return build_level_partitions("v", "v", paths, str)
 
 
 @pytest.mark.parametrize(
@@ -58,9 +58,9 @@ def test_whatever_cells_are_missing_every_group_has_one_parent_on_every_edge(see
         rows = [[v, *(v // d if rng.random() < 0.4 else None for d in divisors)] for v in rng.sample(range(24), 16)]
         paths.append(PathTable("", ("v", *map(str, divisors)), rows))
     partitions = build_level_partitions("v", "v", paths, int)
-    for finer, coarser in partitions.edges:
+    for finer, coarser in list_path_edges(paths):
         if finer != "v":
-            children, parents = partitions.levels[finer], partitions.levels[coarser]
+            children, parents = partitions[finer], partitions[coarser]
             assert len({(children[value], parents[value]) for value in children}) == len(set(children.values()))
-    for name, groups in partitions.levels.items():
+    for name, groups in partitions.items():
         assert all(group == str(value // int(name)) or "unlisted" in group for value, group in groups.items())

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import networkx as nx
 
@@ -13,7 +12,7 @@ from tsum_spark.hierarchy.files import drop_top_level, read_path_tables
 from tsum_spark.hierarchy.graph import ANY, Graph
 from tsum_spark.hierarchy.levels import build_string_sql
 from tsum_spark.hierarchy.merge import build_level_dag, index_levels, merge_graphs
-from tsum_spark.hierarchy.specs import CsvSpec, FunctionSpec, HierarchySpec, PathTable
+from tsum_spark.hierarchy.specs import CsvSpec, FunctionSpec, HierarchySpec, PathTable, list_path_edges
 from tsum_spark.readers.small_tables import make_hierarchy_size_error
 from tsum_spark.spark.column_ref import ColumnRef, resolve_name
 from tsum_spark.spark.sql import build_equals_sql
@@ -88,7 +87,7 @@ def _group_paths_by_root(
 ) -> dict[str, list[PathTable]]:
     """Group `paths` by the SQL level that they start from, directly or through other paths."""
     paths = [path for path in paths if len(path.names) > 1]
-    dag = build_level_dag(column.name, roots, [edge for path in paths for edge in pairwise(path.names)])
+    dag = build_level_dag(column.name, roots, list_path_edges(paths))
     sorted_names = list(nx.topological_sort(dag))
     root_by_level = {root: root for root in roots}
     paths_by_root: dict[str, list[PathTable]] = {}

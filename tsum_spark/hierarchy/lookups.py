@@ -15,9 +15,9 @@ from tsum_spark.errors import InputError
 from tsum_spark.hierarchy.context import BindingContext
 from tsum_spark.hierarchy.graph import Graph, Level
 from tsum_spark.hierarchy.levels import UNLISTED, disambiguate_level_name
-from tsum_spark.hierarchy.partitions import GroupByValue, LevelPartitions, build_level_partitions
+from tsum_spark.hierarchy.partitions import GroupByValue, build_level_partitions
 from tsum_spark.hierarchy.queries import LookupJoin
-from tsum_spark.hierarchy.specs import FunctionSpec, PathTable
+from tsum_spark.hierarchy.specs import FunctionSpec, PathTable, list_path_edges
 from tsum_spark.progress import log_step
 from tsum_spark.results.condition import Condition, Predicate
 from tsum_spark.spark.column_ref import ColumnRef, resolve_name
@@ -62,18 +62,18 @@ def build_lookup_levels(context: BindingContext, root: Level, paths: Sequence[Pa
     key_type = to_arrow_type(context.table.frame.selectExpr(root.sql).schema[0].dataType)
     partitions = build_level_partitions(column.name, root.name, paths, partial(_cast_cell, key_type))
     prefix = make_lookup_prefix(column.sql, root.name)
-    labels = [f"{prefix}_{index}" for index in range(len(partitions.levels))]
+    labels = [f"{prefix}_{index}" for index in range(len(partitions))]
     join = _make_lookup_join(root.sql, _build_lookup_table(key_type, partitions, [f"{prefix}_value", *labels]))
     default_sql = f"IF({root.sql} IS NULL, NULL, {to_sql_literal(UNLISTED)})"
     levels = tuple(
         Level(name, f"coalesce({label}, {default_sql})", _make_group_selector(column, root.sql, name, groups), key=root)
-        for label, (name, groups) in zip(labels, partitions.levels.items(), strict=True)
+        for label, (name, groups) in zip(labels, partitions.items(), strict=True)
     )
     is_unlisted = " OR ".join(f"startswith({level.sql}, {to_sql_literal(UNLISTED[:-1])})" for level in levels)
-    is_fully_listed = is_exhaustive and len(partitions.fully_listed_values) == len(paths[0].rows)
+    is_fully_listed = is_exhaustive and all(cell is not None for path in paths for row in path.rows for cell in row)
     unlisted_sql = () if is_fully_listed else (f"IF({is_unlisted}, CAST({root.sql} AS STRING), NULL)",)
     kinds = tuple(path.source for path in paths)
-    return Graph(column, levels, partitions.edges, kinds, lookups=(join,), unlisted_sql=unlisted_sql)
+    return Graph(column, levels, list_path_edges(paths), kinds, lookups=(join,), unlisted_sql=unlisted_sql)
 
 
 def make_lookup_prefix(*identity: str) -> str:
@@ -99,9 +99,9 @@ def _invert_groups(groups: GroupByValue) -> dict[str, list[Hashable]]:
     return members
 
 
-def _build_lookup_table(key_type: pa.DataType, partitions: LevelPartitions, names: list[str]) -> pa.Table:
-    values = list(next(iter(partitions.levels.values())))
-    columns = [pa.array([groups[value] for value in values], pa.string()) for groups in partitions.levels.values()]
+def _build_lookup_table(key_type: pa.DataType, partitions: Mapping[str, GroupByValue], names: list[str]) -> pa.Table:
+    values = list(next(iter(partitions.values())))
+    columns = [pa.array([groups[value] for value in values], pa.string()) for groups in partitions.values()]
     return pa.table([pa.array(values, key_type), *columns], names)
 
 

@@ -1,8 +1,6 @@
 """Validating path tables against one another, and merging them into one group for each value at each level."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, TypeAlias
 
 import networkx as nx
@@ -10,24 +8,15 @@ import networkx as nx
 from tsum_spark.errors import InputError
 from tsum_spark.hierarchy.levels import UNLISTED
 from tsum_spark.hierarchy.merge import build_level_dag
-from tsum_spark.hierarchy.specs import PathTable
+from tsum_spark.hierarchy.specs import PathTable, list_path_edges
 
 GroupByValue: TypeAlias = dict[Hashable, str]
 
 
-@dataclass(frozen=True)
-class LevelPartitions:
-    """Every level has a group for every value that any path lists."""
-
-    levels: dict[str, GroupByValue]
-    edges: tuple[tuple[str, str], ...]
-    fully_listed_values: list[Hashable]  # the values that are unlisted at no level
-
-
 def build_level_partitions(
     column_name: str, root: str, paths: Sequence[PathTable], parse_key: Callable[[Any], Hashable]
-) -> LevelPartitions:
-    """Merge paths into a partition for each level.
+) -> dict[str, GroupByValue]:
+    """Merge paths into a partition for each level, which has a group for every value that any path lists.
 
     Args:
         column_name: The column that the paths are for.
@@ -35,8 +24,7 @@ def build_level_partitions(
         paths: The path tables.
         parse_key: Converts a cell to a value of `root`, or to None if it is not one.
     """
-    edges = tuple(edge for path in paths for edge in pairwise(path.names))
-    dag = build_level_dag(root, (), edges)
+    dag = build_level_dag(root, (), list_path_edges(paths))
     depth = {name: index for index, name in enumerate(nx.topological_sort(dag))}
     levels = _collect_listed_groups(column_name, root, sorted(paths, key=lambda path: depth[path.names[0]]), parse_key)
     dag.remove_node(root)
@@ -55,11 +43,10 @@ def build_level_partitions(
             _propagate_parents(column_name, (finer, levels[finer]), (coarser, levels[coarser]))
         if count_unlisted() == unlisted_count:
             break
-    fully_listed_values = [value for value in values if all(value in groups for groups in levels.values())]
     for name in sorted(levels, key=depth.__getitem__, reverse=True):
         parents = {parent: levels[parent] for parent in dag.successors(name)}
         levels[name] |= {value: _format_unlisted_label(value, parents) for value in values if value not in levels[name]}
-    return LevelPartitions(levels, edges, fully_listed_values)
+    return levels
 
 
 def make_multiple_parents_error(

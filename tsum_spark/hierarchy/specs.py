@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 from tsum_spark.hierarchy.context import BindingContext
@@ -38,3 +39,7 @@ class FunctionSpec:
 # Builds a column's levels in SQL. Lookups stay specs, because they may start at any of those levels.
 GraphBuilder: TypeAlias = Callable[[BindingContext], Sequence[Graph | FunctionSpec]]
 HierarchySpec: TypeAlias = GraphBuilder | CsvSpec | PathTable | FunctionSpec
+
+
+def list_path_edges(paths: Sequence[PathTable]) -> tuple[tuple[str, str], ...]:
+    return tuple(edge for path in paths for edge in pairwise(path.names))
