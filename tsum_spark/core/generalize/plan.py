@@ -6,17 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from tsum_spark.core.generalize.lattice import Float64Array, Int64Array, Lattice
-from tsum_spark.core.generalize.relation import KEY_BITS, MAX_DENSE_CELLS_PER_TUPLE
+from tsum_spark.core.generalize.relation import KEY_BITS
 
 SOURCE_STATE = -1
 _TASKS_PER_WORKER = 4  # so that list scheduling can even out the errors of the estimates
 
-# Approximate unit costs. Their ratios decide how tasks are split, and their sum how many workers are used.
+# Approximate unit costs. Their ratio decides how tasks are split, and their sum how many workers are used.
 _SECONDS_PER_STATE = 60e-6
-_SECONDS_PER_ADDED_TUPLE = 4e-9
-_SECONDS_PER_CELL = 2e-9
-_SECONDS_PER_SORTED_TUPLE = 18e-9
-_SECONDS_PER_SOURCE_CODE = 2e-9
+_SECONDS_PER_TUPLE = 15e-9  # of the parent; about 4 ns if it is summed into a dense array, and 18 ns if it is sorted
 
 
 @dataclass(frozen=True)
@@ -74,17 +71,7 @@ def _estimate_seconds(lattice: Lattice, parents: Int64Array, source_tuple_count:
     cells = lattice.cell_counts
     tuples = cells * source_tuple_count / (cells + source_tuple_count)
     input_tuples = np.where(parents == SOURCE_STATE, source_tuple_count, tuples[parents])
-    is_dense = cells <= MAX_DENSE_CELLS_PER_TUPLE * input_tuples
-    merge_seconds = np.where(
-        is_dense,
-        input_tuples * _SECONDS_PER_ADDED_TUPLE + cells * _SECONDS_PER_CELL,
-        input_tuples * _SECONDS_PER_SORTED_TUPLE,
-    )
-    return np.asarray(
-        _SECONDS_PER_STATE
-        + merge_seconds
-        + (parents == SOURCE_STATE) * input_tuples * len(lattice.axes) * _SECONDS_PER_SOURCE_CODE
-    )
+    return _SECONDS_PER_STATE + input_tuples * _SECONDS_PER_TUPLE
 
 
 def _split_large_trees(children: dict[int, list[int]], seconds: Float64Array, max_seconds: float) -> dict[int, float]:

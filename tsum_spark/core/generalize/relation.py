@@ -12,7 +12,7 @@ from tsum_spark.core.generalize.lattice import Int64Array, LevelIndices
 
 KEY_BITS = 63
 # Summing into a dense array is faster than sorting, up to about this many cells per tuple.
-MAX_DENSE_CELLS_PER_TUPLE = 4
+_MAX_DENSE_CELLS_PER_TUPLE = 4
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class SourceRelation:
 
 def _sum_by_key(keys: Int64Array, counts: Int64Array, key_space: int) -> tuple[Int64Array, Int64Array]:
     """Sum the counts of equal keys, which are in `range(key_space)`. This overwrites `keys`."""
-    if key_space <= MAX_DENSE_CELLS_PER_TUPLE * len(keys):
+    if key_space <= _MAX_DENSE_CELLS_PER_TUPLE * len(keys):
         cells = np.zeros(key_space, np.int64)
         np.add.at(cells, keys, counts)
         keys = np.flatnonzero(cells != 0)
