@@ -10,6 +10,7 @@ from pyspark.errors import PySparkException
 
 from tsum_spark import InputError, explain, generalize, load, summarize, watch
 from tsum_spark.cli.main import main
+from tsum_spark.spark.exceptions import SPARK_ERRORS
 from tsum_spark.spark.session_checks import check_settings
 from tsum_spark.spark.settings import apply_default_conf, get_conf, override_conf
 
@@ -65,7 +66,7 @@ def test_optional_settings_are_skipped_where_the_platform_refuses_them(spark):
 
 @pytest.mark.skipif("Factory" not in available_timezones(), reason="needs a zone that Python has and Java lacks")
 def test_time_zone_that_java_lacks_is_refused(spark):
-    table = spark.sql("SELECT timestamp_seconds(0) AS time")
-    with pytest.raises(InputError, match="Java runtime has no time zone 'Factory'"):
+    table = spark.range(100).selectExpr("timestamp_seconds(id * 3600) AS time")
+    with pytest.raises(SPARK_ERRORS, match="Factory"):
         summarize(table, timezone="Factory")
-    assert summarize(table, timezone="Asia/Kolkata").rows == 1
+    assert summarize(table, timezone="Asia/Kolkata").rows == 100

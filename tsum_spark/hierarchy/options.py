@@ -5,15 +5,12 @@ from dataclasses import dataclass
 from typing import Any, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pyspark.sql import SparkSession
-
 from tsum_spark.errors import InputError
 from tsum_spark.hierarchy.networks import Network, collapse_networks
 from tsum_spark.hierarchy.published_ranges import list_proxy_names, resolve_proxy
 from tsum_spark.inference.column_types import DateOrder, DecimalMark
 from tsum_spark.inference.time_patterns import get_date_order, normalize_time_format
 from tsum_spark.options import format_option
-from tsum_spark.spark.session_checks import check_timezone
 
 
 @dataclass(frozen=True)
@@ -43,8 +40,6 @@ class HierarchyOptions:
                 f"There is no time zone {self.timezone!r}. Give {format_option('timezone')} a name such as UTC or "
                 "Europe/Paris."
             ) from None
-        if self.timezone != "UTC" and (spark := SparkSession.getActiveSession()):
-            check_timezone(spark, self.timezone)
 
     @property
     def proxy_networks(self) -> tuple[Network, ...]:
