@@ -14,7 +14,6 @@ from tsum_spark.spark.sql import quote_identifier, to_sql_literal
 
 SHARD_COLUMN = "tsum_shard"
 _VALUE_COLUMN = "tsum_value"
-_MIN_STAGED_LEVELS = 6  # the join costs about as much as the four levels of an address; a time has twelve
 
 
 @dataclass(frozen=True)
@@ -68,14 +67,7 @@ class HierarchicalTable:
         values = graph.join_lookups(_select_distinct(self.frame, graph.levels[0].sql, *kept))
         names = [f"level{level}" for level in range(len(graph.levels) + 1)]
         levels = [f"{_get_level_sql(graph, level)} AS {name}" for level, name in enumerate(names)]
-        if len(graph.levels) >= _MIN_STAGED_LEVELS and [finer for finer, _ in _list_edge_indices(graph)].count(0) == 1:
-            # Level 1 determines all the others, so those are computed once for each of its groups, such as a minute.
-            coarse = _select_distinct(values, graph.levels[1].sql).selectExpr(
-                f"{graph.levels[1].sql} AS parent", *levels[2:]
-            )
-            labels = values.selectExpr(*levels[:2], *kept).join(coarse, F.expr("level1 <=> parent"))
-        else:
-            labels = values.selectExpr(*levels, *kept)
+        labels = values.selectExpr(*levels, *kept)
         return cast_groups_to_string(labels).selectExpr(f"array({', '.join(names)}) AS groups", *kept)
 
     def _select_groups(self, groups: dict[str, tuple[int, int]]) -> DataFrame:
