@@ -1,7 +1,7 @@
 """Building an explanation and its causes from the exact counts."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -30,7 +30,7 @@ from tsum_spark.core.search.significance import compute_rate_ratio_interval
 from tsum_spark.hierarchy.build import describe_hierarchies
 from tsum_spark.report.formatting import format_pattern
 from tsum_spark.results.base import SkippedColumn, round_count
-from tsum_spark.results.condition import Condition, compute_pattern_id
+from tsum_spark.results.condition import compute_pattern_id
 from tsum_spark.results.explanation import (
     UNSET_METRIC,
     Cause,
@@ -63,26 +63,27 @@ class CauseBuilder:
         left_out = dict(window.left_out) | search_round.skipped_columns
         graphs = [graph for graph in window.graphs if graph.attribute.name not in left_out]
         columns = resolve_columns(window.frame).select_columns([graph.attribute.name for graph in graphs])
-        unlisted_signs = (1 if self.compute_excess(counted) > 0 else -1 for counted in counts.unlisted)
-        unlisted_count = sum(sign in self.options.signs for sign in unlisted_signs)
+        causes = tuple(map(self.build_cause, counts.causes))
+        unlisted = causes[counts.listed_count :]
+        unlisted_count = sum((1 if cause.excess > 0 else -1) in self.options.signs for cause in unlisted)
         warnings = [warning for graph in window.graphs + baseline.graphs for warning in graph.warnings]
         warnings += self._build_outcome_warnings() + self._build_adjustment_warnings()
-        movers = (build_mover(search_round, mover, self.total) for mover in counts.movers)
+        movers = (build_mover(search_round, term, sums, self.total) for term, sums in counts.movers.items())
         return Explanation(
             rows=rows,
             baseline_rows=baseline_rows,
             direction=self.options.direction,
             metric=metric,
-            patterns=tuple(map(self.build_cause, counts.listed)),
+            patterns=causes[: counts.listed_count],
             rest=ExplanationRemainder(*(round_count(float(sums[WEIGHT_INDEX])) for sums in counts.rest)),
             growth=round_significant(counts.growth),
             baseline_length=search_round.exposure and round_significant(search_round.exposure),
             materiality=self.options.materiality,
             unlisted=unlisted_count,
-            opposite=len(counts.unlisted) - unlisted_count,
-            other_patterns=tuple(map(self.build_other_pattern, counts.unlisted)),
+            opposite=len(unlisted) - unlisted_count,
+            other_patterns=tuple(map(_to_other_pattern, unlisted)),
             movers=tuple(sorted(movers, key=lambda mover: -abs(mover.deviation))),
-            sampled=not all(stratum.sample.is_complete for stratum in search_round.pool.strata),
+            sampled=not search_round.pool.is_complete,
             weight=window.metric.weight.name,
             baseline_weight=baseline.metric.weight.name,
             outcome=window.metric.outcome.name if window.metric.outcome else None,
@@ -100,13 +101,13 @@ class CauseBuilder:
         terms = self.search_round.decode_pattern(counted.fitted_cause.group.pattern)
         conditions = tuple(term.condition for term in terms)
         excess = self.compute_excess(counted)
-        same_sign_total = sum(other for other in map(self.compute_excess, self._all_causes) if other * excess > 0)
+        same_sign_total = sum(other for other in self._excesses if other * excess > 0)
         return Cause(
             id=compute_pattern_id(conditions),
             conditions=conditions,
             where=join_with_and(term.where for term in terms),
             baseline_where=join_with_and(self.search_round.build_filters(counted.fitted_cause.group.pattern, 1)),
-            matched_rows=round_count(counted.matched),
+            matched_rows=round_count(float(self.cause_counts.matched[counted.fitted_cause])),
             rows=round_count(float(counted.window[WEIGHT_INDEX])),
             baseline_rows=round_count(float(counted.baseline[WEIGHT_INDEX])),
             expected=round_significant(self.compute_expected(counted)),
@@ -117,17 +118,6 @@ class CauseBuilder:
             traits=self._build_traits(counted),
             may_replace=self._format_replaced_pattern(counted),
             outcome=self._build_outcome(counted),
-        )
-
-    def build_other_pattern(self, counted: CountedCause) -> OtherPattern:
-        pattern = counted.fitted_cause.group.pattern
-        return OtherPattern(
-            where=join_with_and(self.search_round.build_filters(pattern, 0)),
-            baseline_where=join_with_and(self.search_round.build_filters(pattern, 1)),
-            rows=round_count(float(counted.window[WEIGHT_INDEX])),
-            baseline_rows=round_count(float(counted.baseline[WEIGHT_INDEX])),
-            excess=round_significant(self.compute_excess(counted)),
-            conditions=self._decode_conditions(counted.fitted_cause),
         )
 
     def compute_expected(self, counted: CountedCause) -> float:
@@ -151,38 +141,37 @@ class CauseBuilder:
         """What `materiality` is a share of, in the unit of the excess."""
         return float(self.cause_counts.totals[0][MAGNITUDE_INDEX])
 
-    @property
-    def _all_causes(self) -> list[CountedCause]:
-        return [*self.cause_counts.listed, *self.cause_counts.unlisted]
-
-    def _decode_conditions(self, cause: FittedCause) -> tuple[Condition, ...]:
-        return tuple(term.condition for term in self.search_round.decode_pattern(cause.group.pattern))
+    @cached_property
+    def _excesses(self) -> list[float]:
+        return list(map(self.compute_excess, self.cause_counts.causes))
 
     def _build_traits(self, counted: CountedCause) -> tuple[Trait, ...]:
         """Give each trait its exact share of the cause's rows, on the side where they were counted."""
         side_index = get_trait_side(self.search_round.sides.window.metric, counted.fitted_cause)
-        sums, indexes = (counted.window, counted.baseline)[side_index], self.cause_counts.trait_indexes[side_index]
-        terms = tuple(term for term in counted.fitted_cause.traits if term in indexes and sums[indexes[term]] > 0)
+        sums, indexes = (counted.window, counted.baseline)[side_index], self.cause_counts.trait_indexes
+        traits = [term for term in counted.fitted_cause.traits if (side_index, term) in indexes]
+        weights = {term: weight for term in traits if (weight := float(sums[indexes[side_index, term]])) > 0}
         return tuple(
             Trait(
-                decoded.condition,
-                share=round_significant(sums[indexes[term]] / sums[MAGNITUDE_INDEX]),
-                rows=round_count(float(sums[indexes[term]])),
+                self.search_round.decode_pattern((term,))[0].condition,
+                share=round_significant(weight / sums[MAGNITUDE_INDEX]),
+                rows=round_count(weight),
                 where=self.search_round.build_filters((term,), side_index)[0],
             )
-            for term, decoded in zip(terms, self.search_round.decode_pattern(terms), strict=True)
+            for term, weight in weights.items()
         )
 
     @cached_property
     def _replacements(self) -> dict[FittedCause, FittedCause]:
         # A set of hosts that takes over from another is a new actor, and not a renamed value.
         axes = [decoder.axis for decoder in self.search_round.decoders]
-        causes = (counted.fitted_cause for counted in self._all_causes)
+        causes = self.cause_counts.fitted_causes
         return match_replacements([cause for cause in causes if not has_host_set(axes, cause.group.pattern)])
 
     def _format_replaced_pattern(self, counted: CountedCause) -> str | None:
         vanished = self._replacements.get(counted.fitted_cause)
-        return format_pattern(self._decode_conditions(vanished)) if vanished else None
+        terms = self.search_round.decode_pattern(vanished.group.pattern) if vanished else []
+        return format_pattern(term.condition for term in terms) or None
 
     def _build_outcome(self, counted: CountedCause) -> ConversionComparison | None:
         """Compare with the window's ordinary rows that have had as long to convert, if those have conversions."""
@@ -202,7 +191,8 @@ class CauseBuilder:
 
     def _build_outcome_warnings(self) -> list[str]:
         metric, counts = self.search_round.sides.window.metric, self.cause_counts
-        if not ((outcome := metric.outcome) and counts.listed) or split_strata(counts.ordinary[0], metric)[1].any():
+        outcome = metric.outcome
+        if not (outcome and counts.listed_count) or split_strata(counts.ordinary[0], metric)[1].any():
             return []
         return [f"The window's ordinary rows have no conversions in {outcome.name!r} to compare the causes' with."]
 
@@ -214,3 +204,7 @@ class CauseBuilder:
                 if amount and amount.adjustment:
                     row_counts[amount.adjustment.warning] += int(sums[index])
         return [f"{warning}: {row_count:,}." for warning, row_count in row_counts.items() if row_count]
+
+
+def _to_other_pattern(cause: Cause) -> OtherPattern:
+    return OtherPattern(**{field.name: getattr(cause, field.name) for field in fields(OtherPattern)})

@@ -1,27 +1,26 @@
 """The last pass: exact sums for the causes on both sides, in the order in which they are reported."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-from tsum_spark.analyses.explain.movers import MoverSums, estimate_movers
+from tsum_spark.analyses.explain.movers import estimate_movers
 from tsum_spark.analyses.explain.options import ComparisonOptions
 from tsum_spark.analyses.explain.search import SearchRound
 from tsum_spark.core.arrays import FloatArray
-from tsum_spark.core.explain.search import FittedCause, SearchResult
+from tsum_spark.core.explain.search import FittedCause
 from tsum_spark.core.explain.statistics import PatternOverlaps, rank_by_excess
-from tsum_spark.core.search.axes import Conjunction, Term, ValueTerm
-from tsum_spark.dataset.aggregations.pattern_counts import MatchCombinations, PatternCounts, count_patterns
+from tsum_spark.core.search.axes import Term, ValueTerm
+from tsum_spark.dataset.aggregations.pattern_counts import MatchCombinations, count_patterns
 from tsum_spark.dataset.metric import NAN_SQL, Metric
 from tsum_spark.progress import log_step
 from tsum_spark.spark.concurrency import map_concurrently
 
 # Indexes of the summed amounts. Each stratum's magnitude and outcome follow them, and then the traits' amounts.
-NUMERATOR_INDEX, DENOMINATOR_INDEX, COST_INDEX, WEIGHT_INDEX, MAGNITUDE_INDEX, ROW_COUNT_INDEX = range(6)
+NUMERATOR_INDEX, DENOMINATOR_INDEX, WEIGHT_INDEX, MAGNITUDE_INDEX, ROW_COUNT_INDEX, COST_INDEX = range(6)
 ADJUSTED_WEIGHT_INDEX, ADJUSTED_NUMERATOR_INDEX, STRATA_INDEX = range(6, 9)
-
-TraitIndexes = dict[Term, int]  # the index of the amount that sums the weight of the rows with each trait
 
 
 @dataclass(frozen=True)
@@ -29,24 +28,39 @@ class CountedCause:
     fitted_cause: FittedCause
     window: FloatArray  # [amount] over the rows that match it first
     baseline: FloatArray
-    matched: float
 
 
 @dataclass(frozen=True)
 class CauseCounts:
-    listed: list[CountedCause]
-    unlisted: list[CountedCause]  # in the other direction, or past `max_patterns`
-    ordinary: tuple[FloatArray, FloatArray]  # [amount] over each side's rows that no cause holds
-    movers: list[MoverSums]
-    trait_indexes: Sequence[TraitIndexes] = ()  # for each side
+    """Sums over the samples or the tables. Each pair is of the window and the baseline."""
+
+    fitted_causes: list[FittedCause]
+    sides: list[MatchCombinations]
+    listed_count: int = 0  # the further causes are in the other direction, or past `max_patterns`
+    matched: Mapping[FittedCause, float] = field(default_factory=dict)  # the weight of all window rows that match
+    movers: Mapping[ValueTerm, FloatArray] = field(default_factory=dict)
+    trait_indexes: Mapping[tuple[int, Term], int] = field(default_factory=dict)  # of the amounts, by side and trait
+
+    @cached_property
+    def _first_match_sums(self) -> list[FloatArray]:
+        return [side.sum_by_first_match() for side in self.sides]
 
     @property
-    def rest(self) -> tuple[FloatArray, FloatArray]:
-        return _add_causes(self.ordinary, self.unlisted)
+    def causes(self) -> list[CountedCause]:
+        return list(map(CountedCause, self.fitted_causes, *self._first_match_sums))
 
     @property
-    def totals(self) -> tuple[FloatArray, FloatArray]:
-        return _add_causes(self.rest, self.listed)
+    def ordinary(self) -> list[FloatArray]:
+        """[amount] over each side's rows that no cause holds."""
+        return [sums[-1] for sums in self._first_match_sums]
+
+    @property
+    def rest(self) -> list[FloatArray]:
+        return [sums[self.listed_count :].sum(axis=0) for sums in self._first_match_sums]
+
+    @property
+    def totals(self) -> list[FloatArray]:
+        return [sums.sum(axis=0) for sums in self._first_match_sums]
 
     @property
     def growth(self) -> float:
@@ -62,49 +76,46 @@ class CauseCounts:
         return next(ratios, 1.0)
 
 
-# From the counts and each side's combinations of the listed patterns, to the indexes of those to keep, in order.
-Ranking = Callable[[CauseCounts, MatchCombinations, MatchCombinations], list[int]]
+# Returns the indexes of the causes that may be listed, in order.
+Ranking = Callable[[CauseCounts, ComparisonOptions], list[int]]
 
 
 def count_causes(
-    search_round: SearchRound, search_result: SearchResult | None, options: ComparisonOptions
+    search_round: SearchRound, causes: list[FittedCause], rank: Ranking, options: ComparisonOptions
 ) -> CauseCounts:
-    """Count the causes of a change in a count or a sum, and order them by their excess."""
-    metric = search_round.sides.window.metric
-    fitted_causes = search_result.findings if search_result else []
-    is_plain_count = not (metric.outcome or any(side.metric.weight.attribute for side in search_round.sides))
-    if is_plain_count and not fitted_causes and _are_movers_exact(search_round):
-        is_count = np.arange(STRATA_INDEX) <= ROW_COUNT_INDEX
-        window, baseline = (is_count * stratum.sample.weights.sum() for stratum in search_round.pool.strata)
-        return CauseCounts([], [], (window, baseline), estimate_movers(search_round))
+    """Rank `causes` on the samples, count them in that order, and rank them again if their overlaps were counted."""
 
-    def rank(counts: CauseCounts, window: MatchCombinations, baseline: MatchCombinations) -> list[int]:
-        overlaps = PatternOverlaps(
-            np.vstack([window.matches, baseline.matches]),
-            np.append(window.sums[:, WEIGHT_INDEX], np.zeros(len(baseline.sums))),
-            np.append(np.zeros(len(window.sums)), baseline.sums[:, WEIGHT_INDEX]),
+    def reorder(counts: CauseCounts, order: list[int]) -> CauseCounts:
+        listed = order[: options.max_patterns]
+        indexes = listed + [index for index in range(len(causes)) if index not in listed]
+        return replace(
+            counts,
+            fitted_causes=[counts.fitted_causes[index] for index in indexes],
+            sides=[replace(side, matches=side.matches[:, indexes]) for side in counts.sides],
+            listed_count=len(listed),
         )
-        signs = [cause.fitted_cause.group.reference.sign for cause in counts.listed]
-        min_material_excess = options.materiality * counts.totals[0][MAGNITUDE_INDEX]
-        return rank_by_excess(overlaps, signs, counts.growth, min_material_excess)
 
-    listed = _select_reported_causes(search_result, options) if search_result else []
-    return count_and_rank(search_round, listed, [cause for cause in fitted_causes if cause not in listed], rank)
-
-
-def count_and_rank(
-    search_round: SearchRound, listed: list[FittedCause], unlisted: list[FittedCause], rank: Ranking
-) -> CauseCounts:
-    """Count in the sample's order, then reorder exactly. A cause that `rank` drops rejoins the ordinary rows."""
-    log_step("Counting the causes' rows")
-    counts, window, baseline = _count_sides(search_round, listed, unlisted)
-    if not (listed and window.complete):
+    counts = _estimate_counts(search_round, causes)
+    metric = search_round.sides.window.metric
+    is_plain_count = metric.kind == "count" and not search_round.sides.baseline.metric.weight.attribute
+    if is_plain_count and not (causes or metric.outcome or metric.cost) and search_round.pool.is_complete:
         return counts
-    reordered = _reorder_causes(counts, window, baseline, rank(counts, window, baseline))
-    if unlisted and len(reordered.listed) < len(listed):
-        # The rows of a dropped cause may match one of `unlisted`, and that overlap was not counted.
-        return _count_sides(search_round, [cause.fitted_cause for cause in reordered.listed], unlisted)[0]
-    return reordered
+    order = rank(counts, options)
+    counts = _count_tables(search_round, reorder(counts, order), [causes[index] for index in order])
+    return reorder(counts, rank(counts, options)) if counts.sides[0].complete else counts
+
+
+def rank_excesses(counts: CauseCounts, options: ComparisonOptions) -> list[int]:
+    """The `Ranking` for a count or a sum."""
+    window, baseline = counts.sides
+    matches = np.vstack([window.matches, baseline.matches])
+    weights = np.append(window.sums[:, WEIGHT_INDEX], baseline.sums[:, WEIGHT_INDEX])
+    in_window, is_matched = np.arange(len(weights)) < len(window.sums), matches.any(axis=1)
+    overlaps = PatternOverlaps(matches[is_matched], *((weights * rows)[is_matched] for rows in (in_window, ~in_window)))
+    # A sign of 0 leaves a cause without excess.
+    signs = [cause.group.reference.sign for cause in counts.fitted_causes]
+    signs = [sign if sign in options.signs else 0 for sign in signs]
+    return rank_by_excess(overlaps, signs, counts.growth, options.materiality * counts.totals[0][MAGNITUDE_INDEX])
 
 
 def get_trait_side(metric: Metric, cause: FittedCause) -> int:
@@ -112,87 +123,64 @@ def get_trait_side(metric: Metric, cause: FittedCause) -> int:
     return int(metric.kind != "ratio" and cause.group.reference.sign < 0)
 
 
-def _are_movers_exact(search_round: SearchRound) -> bool:
-    is_complete = all(stratum.sample.is_complete for stratum in search_round.pool.strata)
-    return is_complete and not search_round.sides.window.metric.cost
+def _estimate_counts(search_round: SearchRound, causes: list[FittedCause]) -> CauseCounts:
+    """Count on the samples. The weight, its magnitude and the row count are those of a plain count or sum."""
+    pool = search_round.pool
+    matches = np.zeros((len(pool.in_window), len(causes)), bool)
+    for index, cause in enumerate(causes):
+        cells = search_round.cells
+        matches[:, index] = cells.match_pattern(cause.group.pattern, np.ones(len(cells), bool))[cells.cell_index_by_row]
+    sums = pool.amounts[[0, 1, 0, 1, 1]].T
+    sides = [MatchCombinations(matches[rows], sums[rows], True) for rows in (pool.in_window, ~pool.in_window)]
+    return CauseCounts(causes, sides, movers=estimate_movers(search_round))
 
 
-def _select_reported_causes(search_result: SearchResult, options: ComparisonOptions) -> list[FittedCause]:
-    """Return the causes to report, in the order that the sample gives them."""
-    cells, totals = search_result.residue.cells, search_result.residue.totals
-    causes = [cause for cause in search_result.findings if cause.group.reference.sign in options.signs]
-    if not causes:
-        return []
-    all_cells = np.ones(len(cells), bool)
-    matches = np.column_stack([cells.match_pattern(cause.group.pattern, all_cells) for cause in causes])
-    is_matched = matches.any(axis=1)
-    window, baseline = cells.window * cells.expansion_factors, cells.baseline * cells.expansion_factors
-    rate = totals.window / totals.baseline if min(totals) else window.sum() / baseline.sum()
-    overlaps = PatternOverlaps(matches[is_matched], window[is_matched], baseline[is_matched])
-    signs = [cause.group.reference.sign for cause in causes]
-    order = rank_by_excess(overlaps, signs, rate, options.materiality * window.sum())
-    return [causes[index] for index in order[: options.max_patterns]]
-
-
-def _count_sides(
-    search_round: SearchRound, listed: list[FittedCause], unlisted: list[FittedCause]
-) -> tuple[CauseCounts, MatchCombinations, MatchCombinations]:
-    """Return the counts in the given order, and each side's combinations of the `listed` patterns."""
-    movers = estimate_movers(search_round)
-    mover_terms = [] if _are_movers_exact(search_round) else [mover.term for mover in movers]
-    (window, window_traits), (baseline, baseline_traits) = map_concurrently(
-        search_round.sides.window.frame.sparkSession,
-        lambda side_index: _count_side(search_round, side_index, listed, unlisted, mover_terms),
-        range(2),
-    )
-
-    def get_matched_sums(pattern: Conjunction, side_index: int) -> FloatArray:
-        return (window, baseline)[side_index].matched[search_round.build_filters(pattern, side_index)]
-
-    movers = [
-        MoverSums(term, *(get_matched_sums((term,), side) for side in range(2))) for term in mover_terms
-    ] or movers
-    matched = [float(get_matched_sums(cause.group.pattern, 0)[WEIGHT_INDEX]) for cause in listed + unlisted]
-    window_sums, baseline_sums = (side.lists[-1].sum_by_first_match() for side in (window, baseline))
-    causes = list(map(CountedCause, listed + unlisted, window_sums, baseline_sums, matched))
-    ordinary = window_sums[-1], baseline_sums[-1]
-    trait_indexes = window_traits, baseline_traits
-    counts = CauseCounts(causes[: len(listed)], causes[len(listed) :], ordinary, movers, trait_indexes)
-    return counts, window.lists[0], baseline.lists[0]
-
-
-def _count_side(
-    search_round: SearchRound,
-    side_index: int,
-    listed: list[FittedCause],
-    unlisted: list[FittedCause],
-    mover_terms: list[ValueTerm],
-) -> tuple[PatternCounts, TraitIndexes]:
-    side = search_round.sides[side_index]
-    metric, weight = side.metric, side.metric.weight
-    patterns = [search_round.build_filters(cause.group.pattern, side_index) for cause in listed + unlisted]
-    amounts = _list_amounts(metric)
+def _count_tables(search_round: SearchRound, estimated: CauseCounts, candidates: list[FittedCause]) -> CauseCounts:
+    """Count the causes in the order of `estimated`, its movers, and the traits of `candidates`."""
+    log_step("Counting the causes' rows")
+    sides, build_filters = search_round.sides, search_round.build_filters
     traits = dict.fromkeys(
-        term for cause in listed if get_trait_side(metric, cause) == side_index for term in cause.traits
+        (get_trait_side(sides.window.metric, cause), term) for cause in candidates for term in cause.traits
     )
-    trait_indexes = {term: index for index, term in enumerate(traits, len(amounts))}
-    trait_filters = search_round.build_filters(tuple(traits), side_index)
-    amounts += [f"IF({where}, {weight.magnitude.sql}, 0D)" for where in trait_filters]
-    lists = [patterns[: len(listed)], patterns] if listed and unlisted else [patterns]
-    movers = [search_round.build_filters((term,), side_index) for term in mover_terms]
-    counts = count_patterns(side.frame, lists, movers, amounts)
-    totals = counts.lists[0].sums.sum(axis=0)
-    weight.check_total(side.frame, totals[WEIGHT_INDEX])
-    if metric.outcome:
-        metric.outcome.check_total(side.frame, np.sum(split_strata(totals, metric)[1]))
-    return counts, trait_indexes
+    # Complete samples have given the movers every sum but the cost.
+    mover_terms = [] if search_round.pool.is_complete and not sides.window.metric.cost else list(estimated.movers)
+    amounts, trait_indexes = [_list_amounts(side.metric) for side in sides], {}
+    for side_index, term in traits:
+        trait_indexes[side_index, term] = len(amounts[side_index])
+        [where] = build_filters((term,), side_index)
+        amounts[side_index].append(f"IF({where}, {sides[side_index].metric.weight.magnitude.sql}, 0D)")
+
+    def count_side(index: int) -> tuple[MatchCombinations, list[FloatArray], list[FloatArray]]:
+        """Return the combinations of the causes, and the sums over all rows of each cause and of each mover."""
+        frame, metric = sides[index].frame, sides[index].metric
+        patterns = [build_filters(cause.group.pattern, index) for cause in estimated.fitted_causes]
+        movers = [build_filters((term,), index) for term in mover_terms]
+        counts = count_patterns(frame, [patterns], movers, amounts[index])
+        totals = counts.lists[0].sums.sum(axis=0)
+        metric.weight.check_total(frame, totals[WEIGHT_INDEX])
+        if metric.outcome:
+            metric.outcome.check_total(frame, np.sum(split_strata(totals, metric)[1]))
+        mover_sums = [counts.matched[mover][[NUMERATOR_INDEX, DENOMINATOR_INDEX, COST_INDEX]] for mover in movers]
+        return counts.lists[0], [counts.matched[pattern] for pattern in patterns], mover_sums
+
+    (window, matched, window_movers), (baseline, _, baseline_movers) = map_concurrently(
+        sides.window.frame.sparkSession, count_side, range(2)
+    )
+    movers = dict(zip(mover_terms, np.stack([window_movers, baseline_movers], axis=1), strict=True))
+    return replace(
+        estimated,
+        sides=[window, baseline],
+        matched={cause: sums[WEIGHT_INDEX] for cause, sums in zip(estimated.fitted_causes, matched, strict=True)},
+        movers=movers or estimated.movers,
+        trait_indexes=trait_indexes,
+    )
 
 
 def _list_amounts(metric: Metric) -> list[str]:
     """Return the SQL of the amounts, in the order of their indexes. One that is repeated is summed only once."""
     weight, numerator = metric.weight, metric.numerator or metric.weight
-    amounts = [numerator.sql, metric.denominator.magnitude.sql, metric.cost.sql if metric.cost else NAN_SQL]
-    amounts += [weight.sql, weight.magnitude.sql, f"double({weight.sql} != 0)"]
+    amounts = [numerator.sql, metric.denominator.magnitude.sql, weight.sql, weight.magnitude.sql]
+    amounts += [f"double({weight.sql} != 0)", metric.cost.sql if metric.cost else NAN_SQL]
     for amount in (weight, metric.numerator):
         amounts.append(f"double({amount.adjustment.where})" if amount and amount.adjustment else "0D")
     if metric.outcome:
@@ -205,21 +193,3 @@ def _list_amounts(metric: Metric) -> list[str]:
 def split_strata(sums: FloatArray, metric: Metric) -> FloatArray:
     """Return the magnitude in each of `metric.outcome_strata`, and the outcome in each."""
     return sums[STRATA_INDEX:][: 2 * len(metric.outcome_strata)].reshape(2, -1)
-
-
-def _reorder_causes(
-    counts: CauseCounts, window: MatchCombinations, baseline: MatchCombinations, order: list[int]
-) -> CauseCounts:
-    indexes = order + [index for index in range(len(counts.listed)) if index not in order]
-    window_sums, baseline_sums = (
-        replace(side, matches=side.matches[:, indexes]).sum_by_first_match() for side in (window, baseline)
-    )
-    causes = [
-        replace(counts.listed[index], window=window_sums[rank], baseline=baseline_sums[rank])
-        for rank, index in enumerate(indexes)
-    ]
-    return replace(counts, listed=causes[: len(order)], ordinary=_add_causes(counts.ordinary, causes[len(order) :]))
-
-
-def _add_causes(sums: tuple[FloatArray, FloatArray], causes: list[CountedCause]) -> tuple[FloatArray, FloatArray]:
-    return sums[0] + sum(cause.window for cause in causes), sums[1] + sum(cause.baseline for cause in causes)

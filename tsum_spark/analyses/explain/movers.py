@@ -1,13 +1,12 @@
 """Movers: the values of each column that moved furthest from proportional growth, whether or not they are causes."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 import numpy as np
 
 from tsum_spark.analyses.explain.ratio_figures import build_contribution, round_ratio_change
 from tsum_spark.analyses.explain.search import SearchRound
 from tsum_spark.core.arrays import FloatArray, sum_by_code
-from tsum_spark.core.encoding import NEGATIVE_WEIGHT, EncodedSample
 from tsum_spark.core.ratio.amounts import RatioSums
 from tsum_spark.core.ratio.decomposition import RatioChange, compute_deviation
 from tsum_spark.core.search.axes import ValueTerm
@@ -21,20 +20,10 @@ _MAX_MOVERS = 120  # at most ten more keys for each row in the count pass
 _DEVIATION_DIGITS = 9  # relative to the total; further digits depend on the order of addition
 
 
-@dataclass(frozen=True)
-class MoverSums:
-    """Each side's numerator, denominator and cost. For a count or a sum, the first two are it and its magnitude."""
-
-    term: ValueTerm
-    window: FloatArray
-    baseline: FloatArray
-
-
-def estimate_movers(search_round: SearchRound) -> list[MoverSums]:
-    """Choose the movers from the samples. If both are complete, all sums but the cost, which is NaN, are exact."""
+def estimate_movers(search_round: SearchRound) -> dict[ValueTerm, FloatArray]:
+    """Choose the movers from the samples, and return each side's numerator, denominator and cost, which is NaN."""
     pool, is_ratio = search_round.pool, search_round.sides.window.metric.kind == "ratio"
-    amounts = np.hstack([_get_row_amounts(stratum.sample) for stratum in pool.strata])
-    sides = amounts * pool.in_window, amounts * ~pool.in_window
+    sides = pool.amounts * pool.in_window, pool.amounts * ~pool.in_window
     total = RatioChange(*(RatioSums(*side.sum(axis=1)) for side in sides))
     ranked = []
     for index, decoder in enumerate(search_round.decoders):
@@ -46,15 +35,15 @@ def estimate_movers(search_round: SearchRound) -> list[MoverSums]:
         sizes = np.round(np.abs(deviations) / (total.max_rate or 1), _DEVIATION_DIGITS)
         for rank, code in enumerate(np.argsort(-sizes, kind="stable")[:_MAX_MOVERS_PER_COLUMN].tolist()):
             if sizes[code] and not has_secret(str(convert_scalar(decoder.raw_values[code - 1]))):
-                window, baseline = (np.append(side[:, code], np.nan) for side in sums)
-                ranked.append(((rank, -sizes[code]), MoverSums(ValueTerm(index, (code,)), window, baseline)))
-    return [mover for _, mover in sorted(ranked, key=lambda pair: pair[0])[:_MAX_MOVERS]]
+                mover_sums = np.array([[*side, np.nan] for side in sums[:, :, code]])
+                ranked.append(((rank, -sizes[code]), ValueTerm(index, (code,)), mover_sums))
+    return {term: sums for _, term, sums in sorted(ranked, key=lambda entry: entry[0])[:_MAX_MOVERS]}
 
 
-def build_mover(search_round: SearchRound, mover: MoverSums, total: RatioChange) -> Mover:
-    [term] = search_round.decode_pattern((mover.term,))
+def build_mover(search_round: SearchRound, value: ValueTerm, mover_sums: FloatArray, total: RatioChange) -> Mover:
+    [term] = search_round.decode_pattern((value,))
     assert not isinstance(term.condition.value, list)
-    sums, is_ratio = round_ratio_change(mover.window, mover.baseline), search_round.sides.window.metric.kind == "ratio"
+    sums, is_ratio = round_ratio_change(*mover_sums), search_round.sides.window.metric.kind == "ratio"
     deviation = compute_deviation(sums, total, is_ratio)
     if is_ratio:
         window, baseline = sums.window.rate, sums.baseline.rate
@@ -63,12 +52,12 @@ def build_mover(search_round: SearchRound, mover: MoverSums, total: RatioChange)
         window, baseline = sums.window.numerator, sums.baseline.numerator
         figures = {"contribution": round_count(window - baseline / round_significant(search_round.exposure or 1))}
         deviation *= total.window.denominator
-    costs = [None if np.isnan(side[2]) else round_count(float(side[2])) for side in (mover.window, mover.baseline)]
+    costs = [None if np.isnan(side[2]) else round_count(float(side[2])) for side in mover_sums]
     return Mover(
         column=term.condition.column,
         value=term.condition.value,
         where=term.where,
-        baseline_where=search_round.build_filters((mover.term,), 1)[0],
+        baseline_where=search_round.build_filters((value,), 1)[0],
         window=window,
         baseline=baseline,
         share=round_significant(sums.window.denominator / total.window.denominator),
@@ -78,9 +67,3 @@ def build_mover(search_round: SearchRound, mover: MoverSums, total: RatioChange)
         baseline_cost=costs[1],
         **figures,
     )
-
-
-def _get_row_amounts(sample: EncodedSample) -> list[FloatArray]:
-    if "numerator" in sample.amounts:
-        return [sample.amounts["numerator"], sample.amounts["denominator"]]
-    return [sample.weights - 2 * sample.amounts.get(NEGATIVE_WEIGHT, 0), sample.weights]

@@ -6,12 +6,12 @@ from typing import Any
 
 from tsum_spark.actions.exclusions import TrafficSources
 from tsum_spark.analyses.explain.causes import CauseBuilder
-from tsum_spark.analyses.explain.exact_counts import count_causes
+from tsum_spark.analyses.explain.exact_counts import count_causes, rank_excesses
 from tsum_spark.analyses.explain.options import ExplainOptions
-from tsum_spark.analyses.explain.ratio_causes import RatioCauseBuilder, count_ratio_causes
-from tsum_spark.analyses.explain.ratio_search import prepare_ratio_search
-from tsum_spark.analyses.explain.sampling import SampledSides, sample_sides
-from tsum_spark.analyses.explain.search import run_search_rounds
+from tsum_spark.analyses.explain.ratio_causes import RatioCauseBuilder, rank_contributions
+from tsum_spark.analyses.explain.ratio_search import run_ratio_search
+from tsum_spark.analyses.explain.sampling import run_search_rounds, sample_sides
+from tsum_spark.analyses.explain.search import SearchRound
 from tsum_spark.analyses.explain.side_selection import select_sides
 from tsum_spark.analyses.explain.sides import prepare_sides
 from tsum_spark.analyses.explain.totals import screen_totals
@@ -66,18 +66,19 @@ def run_explain(
     return result, TrafficSources(*sampled.sides, log)
 
 
-def _explain_sum(sampled: SampledSides, is_totals: bool, max_causes: int, options: ExplainOptions) -> Explanation:
-    search_round = run_search_rounds(sampled, max_causes)
-    search_result = search_round.search_result
+def _explain_sum(sampled: SearchRound, is_totals: bool, max_causes: int, options: ExplainOptions) -> Explanation:
+    search_round, search_result = run_search_rounds(sampled, max_causes) if sampled.decoders else (sampled, None)
     if search_result and is_totals:
         search_result = add_large_moves(search_result)
         if "direction" not in options.model_fields_set and has_only_large_drops(search_result, options.materiality):
             options = options.model_copy(update={"direction": "both"})
-    return CauseBuilder(search_round, count_causes(search_round, search_result, options), options).build_explanation()
+    counts = count_causes(search_round, search_result.findings if search_result else [], rank_excesses, options)
+    return CauseBuilder(search_round, counts, options).build_explanation()
 
 
-def _explain_ratio(sampled: SampledSides, is_totals: bool, max_causes: int, options: ExplainOptions) -> Explanation:
-    search_round = prepare_ratio_search(sampled, max_causes, is_totals)
+def _explain_ratio(sampled: SearchRound, is_totals: bool, max_causes: int, options: ExplainOptions) -> Explanation:
+    search_round, causes = run_ratio_search(sampled, max_causes, is_totals)
     if "direction" not in options.model_fields_set:
         options = options.model_copy(update={"direction": "both"})
-    return RatioCauseBuilder(search_round, count_ratio_causes(search_round, options), options).build_ratio_explanation()
+    counts = count_causes(search_round, causes, rank_contributions, options)
+    return RatioCauseBuilder(search_round, counts, options).build_ratio_explanation()

@@ -5,37 +5,20 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from tsum_spark.analyses.explain.causes import CauseBuilder
-from tsum_spark.analyses.explain.exact_counts import NUMERATOR_INDEX, CauseCounts, CountedCause, count_and_rank
+from tsum_spark.analyses.explain.exact_counts import NUMERATOR_INDEX, CauseCounts, CountedCause
 from tsum_spark.analyses.explain.options import ComparisonOptions
 from tsum_spark.analyses.explain.ratio_figures import build_contribution, round_ratio_change
-from tsum_spark.analyses.explain.ratio_search import RatioSearchRound
 from tsum_spark.core.arrays import FloatArray
-from tsum_spark.core.ratio.decomposition import RatioChange, choose_reference_rate, compute_effects
-from tsum_spark.results.explanation import (
-    Cause,
-    Contribution,
-    Explanation,
-    MetricChange,
-    OtherPattern,
-    round_significant,
-)
+from tsum_spark.core.ratio.decomposition import choose_reference_rate
+from tsum_spark.results.explanation import Cause, Contribution, Explanation, MetricChange, round_significant
 
 _MIN_TRAIT_SHARE = 0.85  # of a cause's rows; the search proposes traits from its excess numerator alone
 
 
-def count_ratio_causes(search_round: RatioSearchRound, options: ComparisonOptions) -> CauseCounts:
-    def rank_exactly(counts: CauseCounts, *_: object) -> list[int]:
-        contributions = [_decompose(counts, cause.window, cause.baseline).contribution for cause in counts.listed]
-        return _rank_contributions(contributions, round_ratio_change(*counts.totals), options)
-
-    causes = search_round.fitted_causes
-    order = _rank_contributions(*_estimate_contributions(search_round), options) if causes else []
-    listed = [causes[index] for index in order]
-    return count_and_rank(search_round, listed, [cause for cause in causes if cause not in listed], rank_exactly)
-
-
-def _rank_contributions(contributions: list[float], total: RatioChange, options: ComparisonOptions) -> list[int]:
+def rank_contributions(counts: CauseCounts, options: ComparisonOptions) -> list[int]:
     """Put material causes first; then those that moved the ratio the way that it went; then the largest."""
+    contributions = [_decompose(counts, cause.window, cause.baseline).contribution for cause in counts.causes]
+    total = round_ratio_change(*counts.totals)
     min_material = options.materiality * total.max_rate
 
     def get_sort_key(index: int) -> tuple[bool, bool, float]:
@@ -43,21 +26,7 @@ def _rank_contributions(contributions: list[float], total: RatioChange, options:
         return size < min_material, contributions[index] * total.change < 0, -size
 
     indexes = (index for index, value in enumerate(contributions) if np.sign(value) in options.signs)
-    return sorted(indexes, key=get_sort_key)[: options.max_patterns]
-
-
-def _estimate_contributions(search_round: RatioSearchRound) -> tuple[list[float], RatioChange]:
-    cells = search_round.cells
-    window, baseline = (side.sum_by_cell(cells.cell_index_by_row) for side in search_round.amounts)
-    selections, unexplained = [np.ones(len(cells), bool)], np.ones(len(cells), bool)
-    for cause in search_round.fitted_causes:
-        selections.append(cells.match_pattern(cause.group.pattern, unexplained))
-        unexplained = unexplained & ~selections[-1]
-    total, *groups, rest = (
-        RatioChange(window.sum_cells(selection), baseline.sum_cells(selection))
-        for selection in (*selections, unexplained)
-    )
-    return [compute_effects(group, total, choose_reference_rate(rest, total)).contribution for group in groups], total
+    return sorted(indexes, key=get_sort_key)
 
 
 def _decompose(counts: CauseCounts, window: FloatArray, baseline: FloatArray) -> Contribution:
@@ -71,10 +40,6 @@ class RatioCauseBuilder(CauseBuilder):
         cause, figures = super().build_cause(counted), _decompose(self.cause_counts, counted.window, counted.baseline)
         traits = tuple(trait for trait in cause.traits if trait.share >= _MIN_TRAIT_SHARE)
         return replace(cause, **asdict(figures), traits=traits, may_replace=None)
-
-    def build_other_pattern(self, counted: CountedCause) -> OtherPattern:
-        figures = _decompose(self.cause_counts, counted.window, counted.baseline)
-        return replace(super().build_other_pattern(counted), contribution=figures.contribution)
 
     def build_ratio_explanation(self) -> Explanation:
         metric, counts = self.search_round.sides.window.metric, self.cause_counts

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from tsum_spark.core.arrays import BoolArray, IntArray
+from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray
 from tsum_spark.core.encoding import NEGATIVE_WEIGHT, EncodedSample, encode_column
 from tsum_spark.core.explain.cells import RowWeights
 
@@ -26,8 +26,12 @@ class PooledSample:
     are_event_counts: bool
 
     @property
-    def is_resampled(self) -> bool:
-        return any(stratum.density > 1 for stratum in self.strata)
+    def is_complete(self) -> bool:
+        return all(stratum.sample.is_complete for stratum in self.strata)
+
+    @property
+    def row_count(self) -> int:
+        return sum(stratum.sample.row_count for stratum in self.strata)
 
     @cached_property
     def in_window(self) -> BoolArray:
@@ -44,6 +48,11 @@ class PooledSample:
         return RowWeights(
             observed * self.in_window, observed * ~self.in_window, expansion_factors, self.are_event_counts
         )
+
+    @cached_property
+    def amounts(self) -> FloatArray:
+        """[amount, row]: the numerators and the denominators. For a count or a sum, it and its magnitudes."""
+        return np.hstack([_get_row_amounts(stratum.sample) for stratum in self.strata])
 
     def fold_negative_weights(self) -> RowWeights:
         """Return positive weights for a sum with negative amounts, such as refunds, as the search takes no others.
@@ -63,9 +72,6 @@ class PooledSample:
             baseline=weights.baseline * (1 - negative_shares) + weights.window * negative_shares / growth,
         )
 
-    def get_unit_weight(self, in_window: bool) -> float:
-        return next(stratum.unit for stratum in self.strata if stratum.in_window == in_window)
-
     def merge_column(self, index: int) -> tuple[IntArray, pa.Array]:
         """Each row's index into the values of all strata, which are sorted, with null last."""
         dictionaries = [stratum.sample.values[index] for stratum in self.strata]
@@ -80,3 +86,9 @@ class PooledSample:
             for start, stratum in zip(starts, self.strata, strict=True)
         ]
         return np.concatenate(codes), values
+
+
+def _get_row_amounts(sample: EncodedSample) -> list[FloatArray]:
+    if "numerator" in sample.amounts:
+        return [sample.amounts["numerator"], sample.amounts["denominator"]]
+    return [sample.weights - 2 * sample.amounts.get(NEGATIVE_WEIGHT, 0), sample.weights]

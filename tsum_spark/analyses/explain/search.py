@@ -1,37 +1,32 @@
-"""Searching the samples: once, and for large tables again where the rows were too few."""
+"""The samples of both sides as axes and cells to search, and the way back from a pattern to SQL."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from tsum_spark.analyses.explain.clock_changes import ClockChanges, find_clock_changes, mask_skipped_bins
-from tsum_spark.analyses.explain.features import DecodersOrSkipReason, EncodedColumn
-from tsum_spark.analyses.explain.sample_pool import PooledSample, Stratum
-from tsum_spark.analyses.explain.sampling import SampledSides
-from tsum_spark.core.arrays import BoolArray
+from tsum_spark.analyses.explain.features import DecodersOrSkipReason, EncodedColumn, Feature
+from tsum_spark.analyses.explain.sample_pool import PooledSample
+from tsum_spark.analyses.explain.sides import Sides
 from tsum_spark.core.explain.cells import CellTable
-from tsum_spark.core.explain.resampling import choose_resample_regions
 from tsum_spark.core.explain.screening import REASON_CLOCK, REASON_CONSTANT, REASON_OTHER_TIME, find_side_clock_columns
-from tsum_spark.core.explain.search import SearchResult, search_causes
 from tsum_spark.core.explain.time_alignment import TimeAxis
 from tsum_spark.core.search.axes import Conjunction, PrefixAxis
 from tsum_spark.dataset.decoders import TermDecoder
-from tsum_spark.progress import log_step
+from tsum_spark.dataset.sample import SamplingOptions
 from tsum_spark.results.condition import Predicate
-from tsum_spark.spark.concurrency import map_concurrently
-from tsum_spark.spark.sql import join_with_and
-
-_MAX_RESAMPLE_DENSITY = 64  # beyond it, the regions that fit in the second sample are too small to hold a cause
-_MIN_RESAMPLE_DENSITY = 1.5  # a smaller gain in evidence is not worth a pass
-_RESAMPLE_SIZE_RATIO = 0.5  # rows in the second sample, for each in the first
 
 
 @dataclass(frozen=True)
-class SearchRound(SampledSides):
+class SearchRound:
     """Sampled rows as the search sees them."""
 
-    max_causes: int
+    sides: Sides
+    features: list[Feature]
+    pool: PooledSample
+    sampling: SamplingOptions
+    time_column: str | None  # the one by which the sides were selected
 
     @cached_property
     def _decoders_by_feature(self) -> list[DecodersOrSkipReason]:
@@ -101,7 +96,7 @@ class SearchRound(SampledSides):
 
     @cached_property
     def cells(self) -> CellTable:
-        sampling_ratio = self.pool.get_unit_weight(False) / self.pool.get_unit_weight(True)
+        sampling_ratio = self.pool.strata[1].unit / self.pool.strata[0].unit
         weights, factors = self.pool.fold_negative_weights(), self._clock_changes.weight_factors
         weights = replace(
             weights,
@@ -112,14 +107,6 @@ class SearchRound(SampledSides):
         )
         return CellTable([decoder.axis for decoder in self.decoders], weights)
 
-    @cached_property
-    def search_result(self) -> SearchResult | None:
-        """None if no column is left to search."""
-        if not self.decoders:
-            return None
-        # In a denser sample of a small cause, its parts stand out too, so the beam alone finds it again.
-        return search_causes(self.cells, self.max_causes, thorough=not self.pool.is_resampled)
-
     def decode_pattern(self, pattern: Conjunction, side: int = 0) -> list[Predicate]:
         """Each condition with its SQL for the window, which is side 0, or for the baseline."""
         return [self.decoders[term.axis].selectors[side](term) for term in pattern]
@@ -127,30 +114,9 @@ class SearchRound(SampledSides):
     def build_filters(self, pattern: Conjunction, side: int) -> tuple[str, ...]:
         return tuple(predicate.where for predicate in self.decode_pattern(pattern, side))
 
-
-def run_search_rounds(sampled: SampledSides, max_causes: int) -> SearchRound:
-    """Search once and, if both sides were sampled, again with more rows near small causes. Return the last round."""
-    log_step("Searching for causes")
-    first = SearchRound(**vars(sampled), max_causes=max_causes)
-    # Evidence is bounded by the scarcer side, so a side that is whole already leaves nothing to gain.
-    density = min(sampled.max_density, _MAX_RESAMPLE_DENSITY)
-    if first.search_result is None or density < _MIN_RESAMPLE_DENSITY:
-        return first
-    regions, chosen = choose_resample_regions(first.search_result, _RESAMPLE_SIZE_RATIO / density)
-    if not regions:
-        return first
-    log_step("Looking closer at small causes")
-    filters = [" OR ".join(join_with_and(first.build_filters(region, side)) for region in regions) for side in range(2)]
-    spark = sampled.sides.window.frame.sparkSession
-    dense = map_concurrently(spark, partial(sampled.resample, density=density), range(2), filters)
-    outside = _drop_resampled_rows(first.pool, chosen[first.search_result.residue.cells.cell_index_by_row])
-    log_step("Searching for causes again")
-    return replace(first, pool=replace(first.pool, strata=[*outside, *dense]))
-
-
-def _drop_resampled_rows(pool: PooledSample, resampled: BoolArray) -> list[Stratum]:
-    kept = np.split(~resampled, [len(pool.strata[0].sample.weights)])
-    return [
-        replace(stratum, sample=stratum.sample.select_rows(rows))
-        for stratum, rows in zip(pool.strata, kept, strict=True)
-    ]
+    def skip_columns(self, columns: set[str], reason: str) -> "SearchRound":
+        features = [
+            replace(feature, build_decoders=lambda _: reason) if feature.column in columns else feature
+            for feature in self.features
+        ]
+        return replace(self, features=features)

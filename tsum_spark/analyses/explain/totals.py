@@ -1,14 +1,12 @@
 """Recognizing a table of totals in the samples, and setting its other amounts aside."""
 
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tsum_spark.analyses.explain.features import Feature
-from tsum_spark.analyses.explain.sampling import SampledSides
+from tsum_spark.analyses.explain.search import SearchRound
 from tsum_spark.core.explain.totals import REASON_AMOUNT, PeriodRows, is_period_label
 from tsum_spark.hierarchy.scales import TimeScale
 from tsum_spark.inference.column_types import InferredNumber, InferredType
@@ -17,11 +15,10 @@ from tsum_spark.inference.column_types import InferredNumber, InferredType
 _MIN_MERGED_ROW_COUNT = 1000
 
 
-def screen_totals(sampled: SampledSides) -> tuple[SampledSides, bool]:
+def screen_totals(sampled: SearchRound) -> tuple[SearchRound, bool]:
     """Return the samples without the amounts that the metric does not read, and whether the sides hold totals."""
     pool, window = sampled.pool, sampled.sides.window
-    row_count = sum(stratum.sample.row_count for stratum in pool.strata)
-    if not window.metric.denominator.attribute or len(pool.in_window) < row_count < _MIN_MERGED_ROW_COUNT:
+    if not window.metric.denominator.attribute or len(pool.in_window) < pool.row_count < _MIN_MERGED_ROW_COUNT:
         return sampled, False
     indexes = {feature.sql[0]: index for index, feature in enumerate(sampled.features)}
     times, columns = {}, {}
@@ -39,18 +36,11 @@ def screen_totals(sampled: SampledSides) -> tuple[SampledSides, bool]:
     )
     # A hierarchy that the user declared asks for its column to be searched.
     skipped = {graph.attribute.name for graph in window.graphs if graph.automatic or not graph.kinds}
-    features = skip_columns(sampled.features, skipped.intersection(amount_columns or ()), REASON_AMOUNT)
-    return replace(sampled, features=features), amount_columns is not None
+    skipped &= set(amount_columns or ())
+    return sampled.skip_columns(skipped, REASON_AMOUNT), amount_columns is not None
 
 
 def _is_numeric(values: pa.Array, inferred_type: InferredType | None) -> bool:
     """Plain integers have no inferred type, since in logs they are codes."""
     is_integer = pc.match_substring_regex(values.drop_null().cast(pa.string()), r"^-?[\d,. ]*$")
     return isinstance(inferred_type, InferredNumber) or bool(pc.all(is_integer, min_count=0).as_py())
-
-
-def skip_columns(features: list[Feature], columns: set[str], reason: str) -> list[Feature]:
-    return [
-        replace(feature, build_decoders=lambda _: reason) if feature.column in columns else feature
-        for feature in features
-    ]
