@@ -100,7 +100,7 @@ class CauseBuilder:
     def build_cause(self, counted: CountedCause) -> Cause:
         terms = self.search_round.decode_pattern(counted.fitted_cause.group.pattern)
         conditions = tuple(term.condition for term in terms)
-        excess = self.compute_excess(counted)
+        expected, excess, lift = self.compute_excess(counted)
         same_sign_total = sum(other for other in self._excesses if other * excess > 0)
         return Cause(
             id=compute_pattern_id(conditions),
@@ -110,9 +110,9 @@ class CauseBuilder:
             matched_rows=round_count(float(self.cause_counts.matched[counted.fitted_cause])),
             rows=round_count(float(counted.window[WEIGHT_INDEX])),
             baseline_rows=round_count(float(counted.baseline[WEIGHT_INDEX])),
-            expected=round_significant(self.compute_expected(counted)),
+            expected=round_significant(expected),
             excess=round_significant(excess),
-            lift=round_significant(self.compute_lift(counted)),
+            lift=round_significant(lift),
             share=round_significant(excess / same_sign_total) if same_sign_total else 0.0,
             material=bool(abs(excess) >= self.options.materiality * self.materiality_base),
             traits=self._build_traits(counted),
@@ -120,17 +120,13 @@ class CauseBuilder:
             outcome=self._build_outcome(counted),
         )
 
-    def compute_expected(self, counted: CountedCause) -> float:
-        return self.cause_counts.growth * float(counted.baseline[WEIGHT_INDEX])
-
-    def compute_excess(self, counted: CountedCause) -> float:
-        return float(counted.window[WEIGHT_INDEX]) - self.compute_expected(counted)
-
-    def compute_lift(self, counted: CountedCause) -> float:
-        sums = self.cause_counts.totals[1]
+    def compute_excess(self, counted: CountedCause) -> tuple[float, float, float]:
+        """Return the expected amount, the excess over it, and the lift."""
+        growth, sums = self.cause_counts.growth, self.cause_counts.totals[1]
         row_weight = float(sums[MAGNITUDE_INDEX] / sums[ROW_COUNT_INDEX]) or 1.0
         rows, baseline_rows = float(counted.window[WEIGHT_INDEX]), float(counted.baseline[WEIGHT_INDEX])
-        return compute_lift(rows, baseline_rows, self.cause_counts.growth, row_weight)
+        expected = growth * baseline_rows
+        return expected, rows - expected, compute_lift(rows, baseline_rows, growth, row_weight)
 
     @cached_property
     def total(self) -> RatioChange:
@@ -143,7 +139,7 @@ class CauseBuilder:
 
     @cached_property
     def _excesses(self) -> list[float]:
-        return list(map(self.compute_excess, self.cause_counts.causes))
+        return [self.compute_excess(counted)[1] for counted in self.cause_counts.causes]
 
     def _build_traits(self, counted: CountedCause) -> tuple[Trait, ...]:
         """Give each trait its exact share of the cause's rows, on the side where they were counted."""

@@ -1,6 +1,6 @@
 """Corrections for daylight saving time: a wall clock repeats an hour in autumn and skips one in spring."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
@@ -16,14 +16,11 @@ _SLOT_SECONDS = 1800
 _MAX_AFFECTED_BIN_SECONDS = 3600
 
 
-@dataclass(frozen=True)
-class ClockChanges:
-    weight_factors: FloatArray | float = 1.0  # for each row; they give a repeated hour the volume of one
-    skipped: tuple[int, ...] = ()  # the start of each half hour that the clock skipped
+def find_clock_changes(codes: IntArray, values: pa.Array, timezone: str) -> tuple[FloatArray, tuple[int, ...]]:
+    """Find the changes on the days of a dictionary-encoded column of wall-clock seconds in `timezone`.
 
-
-def find_clock_changes(codes: IntArray, values: pa.Array, timezone: str) -> ClockChanges:
-    """Find the changes on the days of a dictionary-encoded column of wall-clock seconds in `timezone`."""
+    Return each row's factor that gives a repeated hour the volume of one, and the start of each skipped half hour.
+    """
     zone, seconds = ZoneInfo(timezone), values.fill_null(0).to_numpy()
 
     def get_offset(second: int, fold: int = 0) -> timedelta:
@@ -41,7 +38,7 @@ def find_clock_changes(codes: IntArray, values: pa.Array, timezone: str) -> Cloc
     is_repeated = np.isin(seconds - seconds % _SLOT_SECONDS, repeated)
     # A date's midnight is no time of day, even in a zone that repeats it.
     has_times_of_day = bool((seconds % SECONDS_PER_DAY).any())
-    return ClockChanges(np.where(is_repeated[codes] & has_times_of_day, 0.5, 1.0), skipped)
+    return np.where(is_repeated[codes] & has_times_of_day, 0.5, 1.0), skipped
 
 
 def mask_skipped_bins(axis: SearchAxis, skipped: tuple[int, ...]) -> SearchAxis:

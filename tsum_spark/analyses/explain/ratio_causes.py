@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from tsum_spark.analyses.explain.causes import CauseBuilder
-from tsum_spark.analyses.explain.exact_counts import NUMERATOR_INDEX, CauseCounts, CountedCause
+from tsum_spark.analyses.explain.exact_counts import CauseCounts, CountedCause
 from tsum_spark.analyses.explain.options import ComparisonOptions
 from tsum_spark.analyses.explain.ratio_figures import build_contribution, round_ratio_change
 from tsum_spark.core.arrays import FloatArray
@@ -49,18 +49,12 @@ class RatioCauseBuilder(CauseBuilder):
         result = self.build_explanation(MetricChange("ratio", window, baseline, window - baseline, *names))
         return replace(result, rest=replace(result.rest, **asdict(_decompose(counts, *counts.rest))))
 
-    def compute_excess(self, counted: CountedCause) -> float:
+    def compute_excess(self, counted: CountedCause) -> tuple[float, float, float]:
+        """The expected numerator would have made the contribution 0. Where it is 0, the lift is as if it were half."""
         figures = _decompose(self.cause_counts, counted.window, counted.baseline)
-        return figures.contribution * self.total.window.denominator
-
-    def compute_expected(self, counted: CountedCause) -> float:
-        """Return the numerator that would have made its contribution 0."""
-        numerator = round_ratio_change(counted.window, counted.baseline).window.numerator
-        return round_significant(numerator) - round_significant(self.compute_excess(counted))
-
-    def compute_lift(self, counted: CountedCause) -> float:
-        """Where no numerator is expected, the lift is as if half of one were."""
-        return float(counted.window[NUMERATOR_INDEX]) / (self.compute_expected(counted) or 0.5)
+        numerator, excess = figures.numerator or 0, figures.contribution * self.total.window.denominator
+        expected = round_significant(numerator) - round_significant(excess)
+        return expected, excess, numerator / (expected or 0.5)
 
     @property
     def materiality_base(self) -> float:

@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from tsum_spark.analyses.explain.clock_changes import ClockChanges, find_clock_changes, mask_skipped_bins
+from tsum_spark.analyses.explain.clock_changes import find_clock_changes, mask_skipped_bins
 from tsum_spark.analyses.explain.features import DecodersOrSkipReason, EncodedColumn, Feature
 from tsum_spark.analyses.explain.sample_pool import PooledSample
 from tsum_spark.analyses.explain.sides import Sides
+from tsum_spark.core.arrays import FloatArray
 from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.screening import REASON_CLOCK, REASON_CONSTANT, REASON_OTHER_TIME, find_side_clock_columns
 from tsum_spark.core.explain.time_alignment import TimeAxis
@@ -63,13 +64,13 @@ class SearchRound:
     @cached_property
     def decoders(self) -> list[TermDecoder]:
         decoders = (decoder for entry in self._decoders_by_feature if not isinstance(entry, str) for decoder in entry)
-        skipped = self._clock_changes.skipped
+        _, skipped = self._clock_changes
         return [replace(decoder, axis=mask_skipped_bins(decoder.axis, skipped)) for decoder in decoders]
 
     @cached_property
-    def _clock_changes(self) -> ClockChanges:
+    def _clock_changes(self) -> tuple[FloatArray | float, tuple[int, ...]]:
         timezone, indexes = self.sides.window.options.timezone, self._time_indexes
-        return find_clock_changes(*self.pool.merge_column(indexes[0]), timezone) if indexes else ClockChanges()
+        return find_clock_changes(*self.pool.merge_column(indexes[0]), timezone) if indexes else (1.0, ())
 
     @property
     def skipped_columns(self) -> dict[str, str]:
@@ -97,7 +98,7 @@ class SearchRound:
     @cached_property
     def cells(self) -> CellTable:
         sampling_ratio = self.pool.strata[1].unit / self.pool.strata[0].unit
-        weights, factors = self.pool.fold_negative_weights(), self._clock_changes.weight_factors
+        weights, (factors, _) = self.pool.fold_negative_weights(), self._clock_changes
         weights = replace(
             weights,
             window=weights.window * factors,

@@ -133,8 +133,12 @@ def _build_ratio_figures(cause: Cause, result: Explanation) -> tuple[list[Figure
 def _build_lead(result: Explanation) -> Iterator[str]:
     yield format_total(result)
     if result.opposite:
-        moved = f"{format_count_with_noun(result.opposite, 'pattern')} {'fell' if result.direction == 'up' else 'rose'}"
-        yield f"{moved}: see {format_option('direction', 'both')}."
+        sign, verb = (-1, "fell") if result.direction == "up" else (1, "rose")
+        largest = max(result.other_patterns, key=lambda pattern: sign * pattern.excess, default=None)
+        name = format_pattern(largest.conditions) if largest else ""  # older results have no conditions
+        others = f" and {result.opposite - 1:,} more" if result.opposite > 1 else ""
+        subject = name + others if name else format_count_with_noun(result.opposite, "pattern")
+        yield f"{subject} {verb}: see {format_option('direction', 'both')}."
     if result.window_anomaly:
         *conditions, interval = result.window_anomaly
         yield (
