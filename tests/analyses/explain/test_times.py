@@ -51,6 +51,18 @@ def test_only_the_chosen_time_column_sets_the_durations(spark):
     assert (result.metric.window, result.metric.baseline, result.patterns) == (2000, 2000, ())
 
 
+@pytest.mark.parametrize("dtype", ["datetime64[ns]", "string"])
+def test_a_rise_in_null_times_is_a_cause(spark, dtype):
+    rng = np.random.default_rng(0)
+    window, baseline = (
+        generate_conversions(rng, row_count, start, 24).drop(columns="converted").astype({"clicked": dtype})
+        for row_count, start in ((2500, DAY), (2000, DAY - pd.Timedelta(days=1)))
+    )
+    window.loc[2000:, "clicked"] = None
+    [cause] = explain(window, baseline).patterns
+    assert (cause.conditions[0].column, cause.conditions[0].value, cause.rows) == ("clicked", None, 500)
+
+
 def test_drops_are_refused_without_a_window(spark):
     with pytest.raises(InputError, match="needs a window"):
         explain(generate_conversions(np.random.default_rng(0), 10, DAY, 24), direction="down")

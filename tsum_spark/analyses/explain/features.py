@@ -61,8 +61,7 @@ def generate_features(window: Graph, baseline: Graph) -> Iterator[Feature]:
     match window.scale, baseline.scale:
         case TimeScale() as first, TimeScale() as second:
             yield Feature(name, (first.seconds, second.seconds), partial(_build_time_decoders, (first, second)), True)
-            is_null = tuple(f"isnull({level.sql})" for level in base_levels)
-            yield Feature(name, is_null, partial(_build_null_decoders, base_levels))
+            yield Feature(name, tuple(map(_build_raw_time_sql, graphs)), partial(_build_null_decoders, base_levels))
         case AddressScale() as first, AddressScale() as second:
             yield Feature(name, (first.v4, second.v4), partial(_build_prefix_decoders, (first, second), 32))
             yield Feature(name, (first.v6, second.v6), partial(_build_prefix_decoders, (first, second), 64))
@@ -70,8 +69,6 @@ def generate_features(window: Graph, baseline: Graph) -> Iterator[Feature]:
             yield Feature(name, (first.number, second.number), partial(_build_number_decoders, (first, second)))
     if not (isinstance(window.scale, TimeScale) and isinstance(baseline.scale, TimeScale)):
         yield Feature(name, tuple(level.sql for level in base_levels), partial(_build_raw_decoders, graphs))
-    elif not all(isinstance(graph.attribute.type, TIME_TYPES) for graph in graphs):
-        yield Feature(name, tuple(map(_build_raw_time_sql, graphs)), lambda _: [])
     baseline_levels = {level.name: level for level in baseline.levels}
     for level in window.levels[1:]:
         if level.name in baseline_levels and level.name not in window.scale_levels:
@@ -80,8 +77,9 @@ def generate_features(window: Graph, baseline: Graph) -> Iterator[Feature]:
 
 
 def _build_raw_time_sql(graph: Graph) -> str:
-    """Return SQL for unparsed times, which are sampled only to confirm their inferred format."""
-    return "string(NULL)" if isinstance(graph.attribute.type, TIME_TYPES) else graph.attribute.sql
+    """Return SQL that is null for a null time. Unparsed times are sampled whole, to confirm their inferred format."""
+    sql = graph.attribute.sql
+    return f"IF({sql} IS NULL, NULL, '')" if isinstance(graph.attribute.type, TIME_TYPES) else sql
 
 
 def _build_raw_decoders(graphs: tuple[Graph, Graph], encoded: EncodedColumn) -> DecodersOrSkipReason:
@@ -121,7 +119,8 @@ def _build_value_decoders(
 
 def _build_null_decoders(levels: tuple[Level, ...], encoded: EncodedColumn) -> DecodersOrSkipReason:
     """A null time is in no range, so it gets an axis of its own."""
-    axis = ValueAxis(encoded.column, encoded.values.to_numpy(zero_copy_only=False)[encoded.codes].astype(np.int32), 2)
+    is_null = encoded.values.is_null().to_numpy(zero_copy_only=False)
+    axis = ValueAxis(encoded.column, is_null[encoded.codes].astype(np.int32), 2)
     skip_reason = find_categorical_skip_reason(axis.codes, axis.size, encoded.pool.weights)
     return skip_reason or [replace(build_value_decoder(axis, levels, pa.nulls(1)), raw_values=None)]
 
