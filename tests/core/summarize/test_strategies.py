@@ -6,7 +6,7 @@ import pytest
 
 from tests.analyses.summarize.oracle import Paper
 from tests.analyses.summarize.tables import generate_table, to_term_table
-from tsum_spark.core.summarize.framework import BUILT_IN_STRATEGIES, run_strategies, select_best_lists
+from tsum_spark.core.summarize.framework import BUILT_IN_STRATEGIES, run_strategies
 from tsum_spark.core.summarize.local_expansion import run_local_expansion
 from tsum_spark.core.summarize.marshalling import marshal_patterns
 from tsum_spark.core.summarize.spike_hunting import run_spike_hunting
@@ -16,7 +16,8 @@ SEEDS = range(80)
 
 def find_best_lists(terms, max_patterns, *names):
     strategies = [BUILT_IN_STRATEGIES[name] for name in names or BUILT_IN_STRATEGIES]
-    return select_best_lists(strategies, run_strategies(strategies, terms, max_patterns, 0))
+    pattern_lists = run_strategies(strategies, terms, max_patterns, 0)
+    return {strategy.name: pattern_list for strategy, pattern_list in pattern_lists.items()}
 
 
 def enumerate_patterns(terms):

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from tsum_spark.core.anomalies.conversions import Outcome
 from tsum_spark.core.anomalies.timeline import TimeBinAxis, build_time_axis
 from tsum_spark.core.arrays import FloatArray, IntArray
 from tsum_spark.core.encoding import EncodedSample
@@ -40,23 +41,15 @@ Column = tuple[IntArray, pa.Array]  # each row's index into the sorted values, w
 @dataclass(frozen=True)
 class SearchSpace:
     axes: Sequence[TermDecoder]
-    amounts: Mapping[str, FloatArray]  # each row's sums, by the names of `list_amounts`
+    weights: FloatArray
     user_agents: Column | None
-    delay_axis: int | None
+    outcome: Outcome | None  # None if no sampled row converted
 
     def decode_term(self, term: Term) -> Predicate:
         return self.axes[term.axis].selectors[0](term)
 
-
-def list_amounts(dataset: Dataset) -> dict[str, str]:
-    """Return SQL for what is summed over each pattern: its rows and, if the table has them, conversions and errors."""
-    weight, outcome = dataset.metric.weight.sql, dataset.metric.outcome
-    amounts = {"rows": weight}
-    if outcome:
-        amounts["conversions"] = f"IF({weight} > 0, {outcome.sql}, 0D)"
-    if (http := find_http_columns(dataset.columns, [column.name for column in dataset.attributes])).status:
-        amounts["errors"] = f"IF({http.build_predicates()['errors']}, {weight}, 0D)"
-    return amounts
+    def build_filters(self, terms: Sequence[Term]) -> tuple[str, ...]:
+        return tuple(self.decode_term(term).where for term in terms)
 
 
 def list_sample_expressions(dataset: Dataset) -> list[str]:
@@ -73,7 +66,7 @@ def list_sample_expressions(dataset: Dataset) -> list[str]:
         expressions += [level.sql for level in _list_levels(graph)]
     if outcome_scale := _find_outcome_scale(dataset):
         expressions += [outcome_scale.seconds]
-    return list(dict.fromkeys([*expressions, *_list_rates(dataset).values()]))
+    return list(dict.fromkeys([*expressions, _build_conversion_rate_sql(dataset)]))
 
 
 def build_search_space(dataset: Dataset, sample: EncodedSample) -> SearchSpace:
@@ -82,7 +75,7 @@ def build_search_space(dataset: Dataset, sample: EncodedSample) -> SearchSpace:
         expression: (np.ascontiguousarray(sample.codes[:, index]), sample.values[index])
         for index, expression in enumerate(list_sample_expressions(dataset))
     }
-    amounts = {name: decode_numbers(*columns[sql]) * sample.weights for name, sql in _list_rates(dataset).items()}
+    conversions = decode_numbers(*columns[_build_conversion_rate_sql(dataset)]) * sample.weights
     axes = [axis for graph in dataset.graphs for axis in _build_graph_axes(graph, columns)]
     delay_axis = None
     if times := _choose_time_axis(dataset.graphs, columns):
@@ -91,20 +84,21 @@ def build_search_space(dataset: Dataset, sample: EncodedSample) -> SearchSpace:
         if outcome_scale := _find_outcome_scale(dataset):
             delays = decode_numbers(*columns[outcome_scale.seconds]) - decode_numbers(*columns[scale.seconds])
             select_delays = partial(_select_delays, f"({outcome_scale.seconds}) - ({scale.seconds})")
-            delays = np.where(amounts["conversions"], delays, np.nan)
+            delays = np.where(conversions, delays, np.nan)
             if decoders := build_range_decoders(_DELAY_COLUMN, delays, np.ones(len(delays)), [select_delays]):
                 delay_axis, axes = len(axes), [*axes, *decoders]
     user_agent = find_http_columns(dataset.columns).user_agent
     user_agents = (
         columns.get(graph.levels[0].sql) for graph in dataset.graphs if f"string({graph.attribute.sql})" == user_agent
     )
-    return SearchSpace(axes, amounts | {"rows": sample.weights}, next(user_agents, None), delay_axis)
+    outcome = Outcome(conversions, delay_axis) if conversions.sum() > 0 else None
+    return SearchSpace(axes, sample.weights, next(user_agents, None), outcome)
 
 
-def _list_rates(dataset: Dataset) -> dict[str, str]:
-    """Return the amounts for each unit of weight, which merging and thinning the sampled rows leave as they are."""
-    amounts = list_amounts(dataset)
-    return {name: f"try_divide({sql}, {amounts['rows']})" for name, sql in amounts.items() if name != "rows"}
+def _build_conversion_rate_sql(dataset: Dataset) -> str:
+    """Return the conversions for each unit of weight, which merging and thinning the sampled rows do not change."""
+    weight, outcome = dataset.metric.weight.sql, dataset.metric.outcome
+    return f"try_divide(IF({weight} > 0, {outcome.sql}, 0D), {weight})" if outcome else "0D"
 
 
 def _find_outcome_scale(dataset: Dataset) -> TimeScale | None:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from tsum_spark.analyses.anomalies.axes import SearchSpace, build_search_space
-from tsum_spark.core.anomalies.conversions import Outcome
 from tsum_spark.core.anomalies.search import SampledAnomaly, find_anomalies
 from tsum_spark.core.anomalies.timeline import TimeBinAxis
 from tsum_spark.core.arrays import sum_by_code
@@ -57,9 +56,9 @@ def search_anomalies(
     [unit] = infer_observation_weights([sample], sample.row_count, bool(dataset.metric.weight.attribute)).units
     if unit < 1:  # The weights are amounts such as costs, of which a row, and not a cent, is one observation.
         unit = float(np.median(weights))
-    conversions = space.amounts.get("conversions", np.zeros(0))
-    outcome = Outcome(conversions, space.delay_axis) if conversions.sum() > 0 else None
-    anomalies = find_anomalies(axes, weights, unit, visitors, outcome, is_exhaustive) if max_count and axes else []
+    anomalies = (
+        find_anomalies(axes, weights, unit, visitors, space.outcome, is_exhaustive) if max_count and axes else []
+    )
     visitor_axis = visitors.axis if visitors else None
     columns = sorted(_list_dominant_terms(space), key=lambda column: -column[0])[:_MAX_DOMINANT_COLUMNS]
     return AnomalySearch(
@@ -79,14 +78,14 @@ def _list_largest_sources(space: SearchSpace, visitor_axis: int | None) -> list[
     index = next((index for index, axis in axes.items() if axis.is_host or axis.is_visitor_id), None)
     if (index := index if visitor_axis is None else visitor_axis) is None:
         return []
-    sums = sum_by_code(axes[index].codes, space.amounts["rows"])[1:]
+    sums = sum_by_code(axes[index].codes, space.weights)[1:]
     codes = np.argsort(-sums, kind="stable")[: min(np.count_nonzero(sums), _MAX_SOURCES)] + 1
     return [ValueTerm(index, (int(code),)) for code in codes]
 
 
 def _list_dominant_terms(space: SearchSpace) -> Iterator[tuple[float, list[Term]]]:
     """Yield each column's dominant values, after the divergence of its top value from an even share."""
-    weights = space.amounts["rows"]
+    weights = space.weights
     for index, entry in enumerate(space.axes):
         if (values := entry.raw_values) is None or values.null_count == len(values):
             continue

@@ -2,18 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
-import numpy as np
-
-from tsum_spark.analyses.anomalies.axes import list_amounts
 from tsum_spark.analyses.anomalies.detection import AnomalySearch
 from tsum_spark.core.anomalies.search import SampledAnomaly
-from tsum_spark.core.arrays import FloatArray, sum_by_code
+from tsum_spark.core.arrays import sum_by_code
 from tsum_spark.core.search.axes import Conjunction, Term
 from tsum_spark.core.search.significance import compute_rate_ratio_interval
-from tsum_spark.dataset.aggregations.pattern_counts import PatternFilters
+from tsum_spark.dataset.aggregations.pattern_counts import PatternCounts, PatternFilters
 from tsum_spark.dataset.dataset import Dataset
+from tsum_spark.dataset.http_requests import find_http_columns
 from tsum_spark.results.base import round_count
 from tsum_spark.results.condition import compute_pattern_id, to_json_scalar
 from tsum_spark.results.explanation import ConversionComparison
@@ -25,42 +22,36 @@ from tsum_spark.spark.sql import join_with_and
 _MAX_TRAITS = 3
 
 
-@dataclass(frozen=True)
-class FindingCounts:
-    """Each entry has the sums of `list_amounts`, in that order."""
-
-    first_match: FloatArray  # of each anomaly, and then of the other rows
-    matched: Mapping[Conjunction, FloatArray]  # of each of `list_patterns_to_count`
-
-
-def list_patterns_to_count(search: AnomalySearch) -> dict[Conjunction, PatternFilters]:
-    """Return each pattern with its SQL, the anomalies first."""
-    patterns = [anomaly.candidate.terms for anomaly in search.anomalies]
-    patterns += [(*item.candidate.terms, trait) for item in search.anomalies for trait in item.traits[:_MAX_TRAITS]]
-    patterns += [(term,) for term in (*search.sources, *search.dominant_terms)]
-    return {pattern: tuple(search.space.decode_term(term).where for term in pattern) for pattern in patterns}
-
-
-def count_in_sample(dataset: Dataset, search: AnomalySearch) -> FindingCounts:
-    """Return the counts, which are exact if the sample is complete."""
-    space = search.space
-    amounts = np.array([space.amounts[name] for name in list_amounts(dataset)])
-    masks = {
-        pattern: reduce(np.logical_and, (term.match_codes(space.axes[term.axis].axis.codes) for term in pattern))
-        for pattern in list_patterns_to_count(search)
-    }
-    listed = [*(masks[anomaly.candidate.terms] for anomaly in search.anomalies), np.ones(amounts.shape[1], bool)]
-    first_matches = np.argmax(listed, axis=0)
-    first_match = np.column_stack([sum_by_code(first_matches, sums, len(listed)) for sums in amounts])
-    return FindingCounts(first_match, {pattern: amounts[:, mask].sum(axis=1) for pattern, mask in masks.items()})
-
-
-def add_findings(summary: Summary, dataset: Dataset, search: AnomalySearch, counts: FindingCounts) -> Summary:
-    """Add what `search` found. It may use columns of `dataset` that the patterns leave out, such as free text."""
-    builder, outcome = _Builder(search, counts, list(list_amounts(dataset))), dataset.metric.outcome
+def list_amounts(dataset: Dataset) -> dict[str, str]:
+    """Return SQL for what is summed over each pattern: its rows and, if the table has them, conversions and errors."""
+    weight, outcome = dataset.metric.weight.sql, dataset.metric.outcome
+    amounts = {"rows": weight}
     if outcome:
-        outcome.check_total(dataset.frame, counts.first_match[:, builder.amount_names.index("conversions")].sum())
-    anomalies = tuple(map(builder.build_anomaly, search.anomalies, counts.first_match[:, 0].tolist()))
+        amounts["conversions"] = f"IF({weight} > 0, {outcome.sql}, 0D)"
+    if (http := find_http_columns(dataset.columns, [column.name for column in dataset.attributes])).status:
+        amounts["errors"] = f"IF({http.build_predicates()['errors']}, {weight}, 0D)"
+    return amounts
+
+
+def list_finding_filters(search: AnomalySearch) -> tuple[list[PatternFilters], list[PatternFilters]]:
+    """Return the anomalies, which are counted as a list, and the other patterns that `add_findings` needs."""
+    anomalies = [search.space.build_filters(anomaly.candidate.terms) for anomaly in search.anomalies]
+    others = [(*item.candidate.terms, trait) for item in search.anomalies for trait in item.traits[:_MAX_TRAITS]]
+    others += [(term,) for term in (*search.sources, *search.dominant_terms)]
+    return anomalies, list(map(search.space.build_filters, others))
+
+
+def add_findings(summary: Summary, dataset: Dataset, search: AnomalySearch, counts: PatternCounts) -> Summary:
+    """Add what `search` found. It may use columns of `dataset` that the patterns leave out, such as free text.
+
+    `counts` has the sums of `list_amounts`, and its last list is the anomalies.
+    """
+    amount_names, outcome = list(list_amounts(dataset)), dataset.metric.outcome
+    first_match = counts.lists[-1].sum_by_first_match()
+    if outcome:
+        outcome.check_total(dataset.frame, first_match[:, amount_names.index("conversions")].sum())
+    builder = _Builder(search, counts, amount_names, dict(zip(amount_names, first_match[-1].tolist(), strict=True)))
+    anomalies = tuple(map(builder.build_anomaly, search.anomalies, first_match[:, 0].tolist()))
     sources = sorted(map(builder.build_source, search.sources), key=lambda source: -source.rows)
     names = {column_type.column for column_type in summary.types} | {source.column for source in sources}
     names |= {condition.column for anomaly in anomalies for condition in anomaly.conditions}
@@ -80,19 +71,20 @@ def add_findings(summary: Summary, dataset: Dataset, search: AnomalySearch, coun
 @dataclass(frozen=True)
 class _Builder:
     search: AnomalySearch
-    counts: FindingCounts
+    counts: PatternCounts
     amount_names: Sequence[str]
+    ordinary_sums: Mapping[str, float]  # of the rows of no anomaly
 
     def build_anomaly(self, anomaly: SampledAnomaly, first_match_rows: float) -> Anomaly:
         candidate, conditions = anomaly.candidate, self.search.decode_conditions(anomaly)
-        sums = self._name_sums(self.counts.matched[candidate.terms])
+        sums = self._get_sums(*candidate.terms)
         outcome, expected = self._compare_conversions(sums), _round_estimate(candidate.expected)
         if outcome and candidate.basis == "conversions":
             expected = min(_round_estimate(sums["rows"] * outcome.observed / outcome.expected), sums["rows"])
         return Anomaly(
             id=compute_pattern_id(conditions),
             conditions=conditions,
-            where=join_with_and(self.search.space.decode_term(term).where for term in candidate.terms),
+            where=join_with_and(self.search.space.build_filters(candidate.terms)),
             matched_rows=round_count(sums["rows"]),
             rows=round_count(first_match_rows),
             expected=expected,
@@ -110,15 +102,14 @@ class _Builder:
         )
 
     def build_trait(self, pattern: Conjunction, term: Term, total_rows: float) -> Trait:
-        predicate, combined = self.search.space.decode_term(term), (*pattern, term)
-        rows = float(self.counts.matched[combined][0])
+        predicate, rows = self.search.space.decode_term(term), self._get_sums(*pattern, term)["rows"]
         return Trait(predicate.condition, float(f"{rows / total_rows:.9g}"), round_count(rows), predicate.where)
 
     def build_source(self, term: Term) -> Source:
-        space, sums, user_agent = self.search.space, self._name_sums(self.counts.matched[term,]), None
+        space, sums, user_agent = self.search.space, self._get_sums(term), None
         if space.user_agents:
             (codes, values), is_match = space.user_agents, term.match_codes(space.axes[term.axis].axis.codes)
-            user_agent = values[int(sum_by_code(codes[is_match], space.amounts["rows"][is_match]).argmax())].as_py()
+            user_agent = values[int(sum_by_code(codes[is_match], space.weights[is_match]).argmax())].as_py()
         predicate, shares = space.decode_term(term), {name: total / sums["rows"] for name, total in sums.items()}
         assert not isinstance(predicate.condition.value, list)
         return Source(
@@ -131,12 +122,13 @@ class _Builder:
             conversion_share=shares.get("conversions"),
         )
 
-    def _name_sums(self, sums: FloatArray) -> dict[str, float]:
+    def _get_sums(self, *terms: Term) -> dict[str, float]:
+        sums = self.counts.matched[self.search.space.build_filters(terms)]
         return dict(zip(self.amount_names, sums.tolist(), strict=True))
 
     def _compare_conversions(self, sums: Mapping[str, float]) -> ConversionComparison | None:
         """Compare a pattern's conversions with those of the rows of no anomaly, if these have any."""
-        others = self._name_sums(self.counts.first_match[-1])
+        others = self.ordinary_sums
         if not others.get("conversions"):
             return None
         exposure = sums["rows"] / others["rows"]

@@ -7,17 +7,18 @@ from typing import Any
 
 from tsum_spark.analyses.anomalies.axes import SearchSpace
 from tsum_spark.analyses.anomalies.detection import search_anomalies
-from tsum_spark.analyses.summarize.assembly import build_summary
-from tsum_spark.analyses.summarize.exact_counts import count_exactly
-from tsum_spark.analyses.summarize.findings import add_findings, count_in_sample
+from tsum_spark.analyses.summarize.assembly import build_summary, list_pattern_filters
+from tsum_spark.analyses.summarize.findings import add_findings, list_amounts, list_finding_filters
 from tsum_spark.analyses.summarize.options import SummarizeOptions
-from tsum_spark.analyses.summarize.sampling import sample_table
+from tsum_spark.analyses.summarize.sampling import draw_anomaly_sample, sample_levels
 from tsum_spark.analyses.summarize.search import search_patterns
+from tsum_spark.dataset.aggregations.pattern_counts import count_patterns
 from tsum_spark.dataset.caching import cache_if_text
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.named_parameters import check_named_parameters
 from tsum_spark.dataset.preparation import prepare_dataset
 from tsum_spark.options import document_options, format_option, parse_options
+from tsum_spark.progress import log_step
 from tsum_spark.results.summary import Summary
 from tsum_spark.spark.concurrency import run_concurrently
 from tsum_spark.spark.session import TableLike
@@ -43,19 +44,19 @@ def summarize(table: TableLike, **options: Any) -> Summary:
 def run_summarize(table: TableLike, options: SummarizeOptions) -> tuple[Summary, Dataset]:
     """Return the summary, and the prepared dataset for the outputs that need the table again."""
     dataset = prepare_dataset(table, options, options.outcome)
-    sampled, draw_sample = sample_table(dataset, options.sample_rows, options.seed)
+    sampled = sample_levels(dataset, options.sample_rows, options.seed)
     dataset, spark = sampled.dataset, sampled.dataset.frame.sparkSession
+    draw_sample = partial(draw_anomaly_sample, dataset, options.sample_rows, options.seed)
     patterns, anomaly_sample = run_concurrently(spark, [partial(search_patterns, sampled, options), draw_sample])
+    anomalies = search_anomalies(dataset, anomaly_sample, options.max_anomalies)
 
-    find_anomalies = partial(search_anomalies, dataset, anomaly_sample, options.max_anomalies)
-    if anomaly_sample.is_complete:  # The anomalies need no pass, so that of the patterns runs during their search.
-        anomalies, counts = run_concurrently(spark, [find_anomalies, partial(count_exactly, dataset, patterns)])
-    else:
-        anomalies = find_anomalies()
-        counts = count_exactly(dataset, patterns, anomalies)
+    log_step("Counting the patterns")
+    shortlists, terms = list_pattern_filters(patterns)
+    anomaly_list, findings = list_finding_filters(anomalies)
+    amounts = list(list_amounts(dataset).values())
+    counts = count_patterns(dataset.frame, [*shortlists, anomaly_list], [*terms, *findings], amounts)
 
-    summary = build_summary(patterns, counts)
-    summary = add_findings(summary, dataset, anomalies, counts.findings or count_in_sample(dataset, anomalies))
+    summary = add_findings(build_summary(patterns, counts), dataset, anomalies, counts)
     warnings = (*summary.warnings, *_list_weight_hints(dataset, anomalies.space))
     return replace(summary, has_anomaly_search=options.max_anomalies > 0, warnings=warnings), dataset
 

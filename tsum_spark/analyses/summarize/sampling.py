@@ -1,8 +1,7 @@
-"""The sample that `summarize` searches: a column for each level of each graph."""
+"""The samples that `summarize` searches. That of the patterns has a column for each level of each graph."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -13,8 +12,6 @@ from tsum_spark.core.sketch import extrapolate_distinct_count
 from tsum_spark.dataset.dataset import Dataset
 from tsum_spark.dataset.preparation import sample_datasets
 from tsum_spark.dataset.sample import SamplingOptions, draw_sample
-from tsum_spark.hierarchy.address_scale import AddressScale
-from tsum_spark.inference.canonical_forms import find_canonical_type
 from tsum_spark.progress import log_step
 
 _PATTERN_SAMPLING = SamplingOptions(sample_rows=50_000, max_complete_rows=150_000, max_cells=4_000_000)
@@ -66,47 +63,21 @@ class LevelSample:
         ]
 
 
-def sample_table(
-    dataset: Dataset, sample_rows: int | None, seed: int
-) -> tuple[LevelSample, Callable[[], EncodedSample]]:
-    """Return the sample of the pattern search, and a function that draws that of the anomaly search.
-
-    One Spark job collects both for a small table.
-    """
-    [sampled] = sample_datasets([dataset], _build_expressions, _PATTERN_SAMPLING.override(sample_rows, seed))
-    dataset, sample = sampled.dataset, sampled.sample
-    if dataset.profile:
-        sampling = SamplingOptions().override(sample_rows, seed)
-        return _build_level_sample(dataset, sample), partial(_draw_anomaly_sample, dataset, sampling)
-    levels, others = np.split(np.arange(len(sample.values)), [len(list_level_expressions(dataset))])
-    return _build_level_sample(dataset, sample.select_columns(levels)), partial(sample.select_columns, others)
-
-
-def _draw_anomaly_sample(dataset: Dataset, sampling: SamplingOptions) -> EncodedSample:
-    """This larger sample may hold an address that a short `where` misses. Its counts are then not those of `where`."""
-    log_step("Sampling for anomalies")
-    expressions = list_sample_expressions(dataset)
-    sample = draw_sample(dataset.frame_with_lookups, expressions, dataset.metric.weight, dataset.profile, sampling)
-    values_by_sql = dict(zip(expressions, sample.values, strict=True))
-    has_exact_counts = sample.is_complete and all(
-        find_canonical_type(graph.scale.address_format, values_by_sql[graph.scale.address])
-        for graph in dataset.graphs
-        if isinstance(graph.scale, AddressScale) and graph.scale.address_format.is_canonical
-    )
-    return replace(sample, is_complete=has_exact_counts)
-
-
-def _build_level_sample(dataset: Dataset, sample: EncodedSample) -> LevelSample:
-    sampled, profile = LevelSample(dataset, sample, ()), dataset.profile
+def sample_levels(dataset: Dataset, sample_rows: int | None, seed: int) -> LevelSample:
+    """Draw the sample of the pattern search, which also confirms the column types."""
+    sampling = _PATTERN_SAMPLING.override(sample_rows, seed)
+    [drawn] = sample_datasets([dataset], lambda datasets: list(map(list_level_expressions, datasets)), sampling)
+    sample, profile = drawn.sample, drawn.dataset.profile
+    sampled = LevelSample(drawn.dataset, sample, ())
     share = 1 if sample.is_complete or profile is None else len(sample.weights) / profile.distinct_row_count
     counts = [extrapolate_distinct_count(np.bincount(sample.codes[:, index]), share) for index in sampled.raw_indexes]
     return replace(sampled, distinct_counts=counts)
 
 
-def _build_expressions(datasets: Sequence[Dataset]) -> list[list[str]]:
-    [dataset] = datasets
-    anomaly_expressions = list_sample_expressions(dataset) if dataset.profile is None else []
-    return [[*list_level_expressions(dataset), *anomaly_expressions]]
+def draw_anomaly_sample(dataset: Dataset, sample_rows: int | None, seed: int) -> EncodedSample:
+    log_step("Sampling for anomalies")
+    expressions, sampling = list_sample_expressions(dataset), SamplingOptions().override(sample_rows, seed)
+    return draw_sample(dataset.frame_with_lookups, expressions, dataset.metric.weight, dataset.profile, sampling)
 
 
 def list_level_expressions(dataset: Dataset) -> list[str]:

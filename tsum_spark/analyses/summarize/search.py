@@ -18,7 +18,6 @@ from tsum_spark.progress import log_step
 @dataclass(frozen=True)
 class PatternSearch:
     dictionary: TermDictionary  # of the sample without identifiers, and with the suspected values
-    strategies: Sequence[Strategy]
     shortlists: Mapping[Strategy, PatternList]
     traits: Sequence[int]
     hot_spots: Sequence[int]
@@ -39,4 +38,4 @@ def search_patterns(sampled: LevelSample, options: SummarizeOptions) -> PatternS
         for strategy in chosen
     ]
     shortlists = run_strategies(strategies, terms, options.max_patterns, options.seed)
-    return PatternSearch(dictionary, strategies, shortlists, find_trait_terms(terms), find_hot_spots(terms), warnings)
+    return PatternSearch(dictionary, shortlists, find_trait_terms(terms), find_hot_spots(terms), warnings)

@@ -20,15 +20,11 @@ class TermDictionary:
         self._graphs = {graph.attribute.name: graph for graph in sampled.dataset.graphs}
         self._levels = [level for graph in sampled.dataset.graphs for level in graph.levels]
         self._values = sampled.sample.values
-        self._selections: dict[int, Predicate] = {}
         self._terms: dict[int, dict[Hashable, int]] = {}
 
     def get_predicate(self, term: int) -> Predicate:
-        if term not in self._selections:
-            level = self.table.level[term]
-            value = convert_scalar(self._values[level][term - self.table.starts[level]])
-            self._selections[term] = self._levels[level].select(value)
-        return self._selections[term]
+        level = int(self.table.level[term])
+        return self._levels[level].select(convert_scalar(self._values[level][term - self.table.starts[level]]))
 
     def build_filters(self, pattern: TermIds) -> tuple[str, ...]:
         return tuple(self.get_predicate(term).where for term in pattern)

@@ -1,7 +1,7 @@
 """The scorer by which the shared loop fits a seed, whatever its expectation."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from tsum_spark.core.anomalies.traffic import Traffic
@@ -30,7 +30,6 @@ class ContrastScorer(PatternScorer[Group]):
     contrast: Contrast
     axes: Collection[int]  # those that terms may use
     is_same_actor: Callable[[IntArray, IntArray], bool]  # given the rows of two members of a set
-    _value_sets: dict[tuple[Conjunction, Term], Term] = field(default_factory=dict)
 
     def fit(self, terms: Conjunction) -> Conjunction:
         return fit_pattern(self, self.select_group(terms)).pattern
@@ -52,10 +51,7 @@ class ContrastScorer(PatternScorer[Group]):
             return []
         terms = find_best_terms(self.contrast, axis, context.rows, focus.rows, lambda _leader, _code: False)
         if terms and context is not focus and isinstance(self.axis_table.axes[axis], ValueAxis):
-            key = context.pattern, terms[0]
-            if key not in self._value_sets:
-                self._value_sets[key] = self._grow_set(terms[0], context.rows)
-            terms.append(self._value_sets[key])
+            terms.append(self._grow_set(terms[0], context.rows))
         return terms
 
     def _grow_set(self, leader: Term, context: IntArray) -> Term:

@@ -31,8 +31,6 @@ from tsum_spark.core.threads import map_in_threads
 from tsum_spark.core.visitors.identification import VisitorColumn
 
 _MAX_ROUNDS, _MAX_FITS_PER_SOURCE, _MAX_PEAKS = 3, 24, 10  # budgets of work
-# Of a round's best score. Large actors hide smaller seeds, so a smaller candidate waits for a round without them.
-_MIN_ROUND_SCORE_RATIO = 0.1
 
 
 @dataclass(frozen=True)
@@ -65,9 +63,8 @@ def find_anomalies(
     """
     whole = traffic = build_traffic(axes, weights, unit, visitors)
     chosen: list[Candidate] = []
-    for round_number in range(1, _MAX_ROUNDS + 1 if is_exhaustive else 2):
-        pool, is_last = _build_pool(traffic, outcome, is_exhaustive), round_number == _MAX_ROUNDS
-        candidates, traffic = _choose_candidates(traffic, pool, 0.0 if is_last else _MIN_ROUND_SCORE_RATIO)
+    for _ in range(_MAX_ROUNDS if is_exhaustive else 1):  # Large actors hide smaller seeds until they are removed.
+        candidates, traffic = _choose_candidates(traffic, _build_pool(traffic, outcome, is_exhaustive))
         chosen += candidates
         if not candidates:
             break
@@ -140,9 +137,7 @@ def _list_descriptions(traffic: Traffic, fitted: Conjunction, rows: IntArray) ->
     return list(filter(names_actor, dict.fromkeys([terms, *simpler, *others])))
 
 
-def _choose_candidates(
-    traffic: Traffic, pool: Sequence[_Description], min_score_ratio: float
-) -> tuple[list[Candidate], Traffic]:
+def _choose_candidates(traffic: Traffic, pool: Sequence[_Description]) -> tuple[list[Candidate], Traffic]:
     """Take the best candidate, remove its rows, and repeat. Return those taken, and the traffic that they leave.
 
     Removing rows seldom raises a score, so a description is evaluated again only when it reaches the top.
@@ -152,13 +147,11 @@ def _choose_candidates(
     evaluated = map_in_threads(partial(_Description.evaluate, traffic=traffic), pool, len(traffic.rows))
     # The negated score, the index in `pool`, the length of `chosen` when it was evaluated, and the candidate.
     heap = sorted((-item.compute_score(traffic), index, 0, item) for index, item in enumerate(evaluated) if item)
-    min_score = -np.inf
-    while heap and -heap[0][0] >= min_score:
-        negated_score, index, version, candidate = heapq.heappop(heap)
+    while heap:
+        _, index, version, candidate = heapq.heappop(heap)
         if version == len(chosen):
             chosen.append(candidate)
             traffic = traffic.remove(traffic.select(candidate.terms))
-            min_score = max(min_score, -negated_score * min_score_ratio)
         elif current := pool[index].evaluate(traffic):
             heapq.heappush(heap, (-current.compute_score(traffic), index, len(chosen), current))
     return chosen, traffic
@@ -172,7 +165,7 @@ def _account_for_peaks(traffic: Traffic) -> tuple[list[Candidate], Traffic]:
         assert isinstance(interval, RangeTerm)
         terms = fit_terms_to_interval(traffic, traffic.timelines.rows, (), interval, traffic.unit)
         descriptions = _list_descriptions(traffic, terms, traffic.select([interval, *terms]))
-        candidates, rest = _choose_candidates(traffic, list(map(_Description, descriptions)), 1.0)
+        candidates, rest = _choose_candidates(traffic, list(map(_Description, descriptions)))
         chosen += candidates or [peak]
         traffic = rest if candidates else traffic.remove(traffic.select(peak.terms))
     return chosen, traffic

@@ -12,7 +12,7 @@ from tsum_spark.core.anomalies.cells import TokenGrid
 from tsum_spark.core.anomalies.sessions import Sessions, find_client_axis, match_pollers, split_sessions
 from tsum_spark.core.anomalies.timeline import TimeBinAxis, Timeline
 from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_by_code, sum_products
-from tsum_spark.core.search.axes import AxisGrid, Conjunction, SearchAxis, Term, ValueAxis, ValueTerm
+from tsum_spark.core.search.axes import AxisGrid, Conjunction, SearchAxis, Term, ValueAxis
 from tsum_spark.core.search.clock_columns import find_clock_columns
 from tsum_spark.core.search.contrast import Contrast, ReferenceRate
 from tsum_spark.core.search.table import AxisTable
@@ -107,14 +107,10 @@ class Traffic:
     def select(self, terms: Sequence[Term], rows: IntArray | None = None) -> IntArray:
         """Return those of `rows`, by default `self.rows`, that match all `terms`."""
         for term in terms:
-            axis = self.table.axes[term.axis]
-            # A lookup table is several times faster than np.isin.
-            is_set = isinstance(term, ValueTerm) and len(term.codes) > 1
-            holds = term.match_codes(np.arange(axis.size)).take if is_set else term.match_codes
             if rows is None:
-                rows = np.flatnonzero(holds(axis.codes) & self._is_open)
+                rows = np.flatnonzero(self.table.match_pattern((term,), self._is_open))
             else:
-                rows = rows.compress(holds(axis.codes.take(rows)))
+                rows = self.table.filter_rows(term, rows)
         return self.rows if rows is None else rows
 
     def remove(self, rows: IntArray | BoolArray) -> "Traffic":

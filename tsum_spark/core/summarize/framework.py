@@ -1,7 +1,8 @@
 """The TSum framework (the paper's equations 8 and 9): marshal each strategy's patterns, and compare the lists."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeAlias
 
 from tsum_spark.core.summarize.costs import CostModel, TermIds
@@ -74,14 +75,16 @@ BUILT_IN_STRATEGIES = {
 def run_strategies(
     strategies: Sequence[Strategy], table: TermTable, max_patterns: int | None, seed: int
 ) -> dict[Strategy, PatternList]:
-    """Return the pattern list of each strategy and fallback, with row counts from the sample."""
+    """Return each strategy's pattern list, or its cheapest fallback's, with row counts from the sample."""
     if not table.is_complete:
         max_patterns = min(max_patterns or MAX_SAMPLED_PATTERNS, MAX_SAMPLED_PATTERNS)
-    all_strategies = dict.fromkeys(member for strategy in strategies for member in (strategy, *strategy.fallbacks))
-    return {
-        strategy: strategy.order_patterns(strategy.propose(table, max_patterns, seed), table, table.costs, max_patterns)
-        for strategy in all_strategies
-    }
+
+    @cache
+    def run_strategy(strategy: Strategy) -> PatternList:
+        own = strategy.order_patterns(strategy.propose(table, max_patterns, seed), table, table.costs, max_patterns)
+        return select_min_cost_list([own, *map(run_strategy, strategy.fallbacks)])
+
+    return {strategy: run_strategy(strategy) for strategy in strategies}
 
 
 def finalize_pattern_list(
@@ -97,13 +100,3 @@ def finalize_pattern_list(
         if costs.compute_saving(pattern, pattern_list.rows[index]) > 0
     ]
     return evaluate_pattern_list(pattern_list.patterns[: max(saving_indexes, default=-1) + 1], coverage, costs)
-
-
-def select_best_lists(
-    strategies: Sequence[Strategy], pattern_lists: Mapping[Strategy, PatternList]
-) -> dict[str, PatternList]:
-    """Return, by strategy name, the cheapest list of that strategy and its fallbacks."""
-    return {
-        strategy.name: select_min_cost_list(pattern_lists[member] for member in (strategy, *strategy.fallbacks))
-        for strategy in strategies
-    }

@@ -11,15 +11,12 @@ def run_local_expansion(table: TermTable, max_patterns: int | None) -> list[Term
     """Greedily grow a pattern one term at a time, remove its rows, and repeat on the residue."""
     costs = table.costs
     is_residue = np.ones(len(table.weights), bool)
-    # Every pattern starts from the single terms, so their savings are updated incrementally.
-    totals = table.totals.copy()
-    savings = np.where(
-        table.useful, costs.compute_saving_from_size(costs.bits, costs.description_bits, totals), -np.inf
-    )
+    totals = table.totals.copy()  # of each term, in the residue
     patterns: list[TermIds] = []
     saving_pattern_count = 0
     while saving_pattern_count != max_patterns and table.useful.any():
-        seed_term = int(savings.argmax())
+        savings = costs.compute_saving_from_size(costs.bits, costs.description_bits, totals)
+        seed_term = int(np.where(table.useful, savings, -np.inf).argmax())
         rows = table.find_rows((seed_term,))
         rows = rows[is_residue[rows]]
         if table.weights[rows].sum() <= 1 + table.discounted_weight:  # a pattern of one row saves nothing
@@ -29,9 +26,7 @@ def run_local_expansion(table: TermTable, max_patterns: int | None) -> list[Term
         saving_pattern_count += costs.compute_saving(pattern, table.weights[rows].sum()) > 0
         is_residue[rows] = False
         terms, removed_weights = table.sum_by_term(rows)
-        terms, removed_weights = terms[table.useful[terms]], removed_weights[table.useful[terms]]
         totals[terms] = np.maximum(totals[terms] - removed_weights, 0)
-        savings[terms] = costs.compute_saving_from_size(costs.bits[terms], costs.description_bits[terms], totals[terms])
     return patterns
 
 

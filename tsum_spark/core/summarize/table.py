@@ -6,15 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_by_code
+from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_by_code, sum_by_present_code
 from tsum_spark.core.encoding import EncodedSample
 from tsum_spark.core.summarize.costs import CostModel, TermIds, compute_bit_width
 
 MIN_TRAIT_SHARE = 0.9
 
 _MAX_SEARCHED_TRAITS = 12
-# Below this ratio of cells to terms, sorting the cells is faster than a dense counter for every term.
-_MAX_SPARSE_DENSITY = 1 / 16
 _PREFILTER_ROWS = 64  # affects only speed
 _DISCOUNTED_SAMPLE_ROWS = 3
 
@@ -91,12 +89,8 @@ class TermTable:
     def sum_by_term(self, rows: IntArray) -> tuple[IntArray, FloatArray]:
         """Return the terms that `rows` have at the useful levels, ascending, and their total weights."""
         cells, weights = self.cells[rows].ravel(), np.repeat(self.weights[rows], self.cells.shape[1])
-        if len(cells) < _MAX_SPARSE_DENSITY * len(self.level):
-            present_terms, term_indexes = np.unique(cells, return_inverse=True)
-            return present_terms, sum_by_code(term_indexes, weights)
-        sums = sum_by_code(cells, weights)
-        terms = np.flatnonzero(sums > 0)
-        return terms, sums[terms]
+        codes, [sums] = sum_by_present_code(cells + 1, len(self.level) + 1, weights)  # It omits code 0.
+        return codes - 1, sums
 
     def compute_closure(self, pattern: TermIds, rows: IntArray) -> TermIds:
         """Extend `pattern` with each column's finest term that all its `rows` share, which only raises its size."""
