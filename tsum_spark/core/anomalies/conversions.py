@@ -1,8 +1,8 @@
 """The expectation of conversions: a pattern converts as other rows do, within the differences between its peers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from tsum_spark.core.anomalies.candidates import (
 from tsum_spark.core.anomalies.cells import find_frequent_cells, generate_pairs
 from tsum_spark.core.anomalies.fitting import ContrastScorer, have_same_traits
 from tsum_spark.core.anomalies.traffic import Traffic
-from tsum_spark.core.arrays import FloatArray, IntArray
+from tsum_spark.core.arrays import FloatArray
 from tsum_spark.core.search.axes import Conjunction, add_terms
 from tsum_spark.core.search.contrast import Contrast, ReferenceRate
 from tsum_spark.core.search.significance import Z_95
@@ -48,14 +48,8 @@ class ConversionSeed(Seed):
 
     def fit(self, traffic: Traffic) -> Conjunction:
         contrast = _build_contrast(traffic, self.outcome, self.sign)
-        far = replace(contrast.reference, rate=contrast.reference.rate * (DEFAULT_RATIO / FIT_RATIO) ** self.sign)
-
-        def is_same_actor(rows: IntArray, other_rows: IntArray) -> bool:
-            is_far = far.compute_excess(contrast.observed[other_rows].sum(), contrast.control[other_rows].sum()) > 0
-            return bool(is_far) and have_same_traits(traffic, rows, other_rows)
-
         axes = [axis for axis in traffic.axes if axis != self.outcome.delay_axis]
-        return ContrastScorer(traffic, contrast, axes, is_same_actor).fit(self.terms)
+        return ContrastScorer(traffic, contrast, axes, partial(have_same_traits, traffic)).fit(self.terms)
 
     def confirm(self, traffic: Traffic, terms: Conjunction) -> Candidate | None:
         """The difference must be significant whether conversions follow rows or visits."""

@@ -16,7 +16,7 @@ from tsum_spark.core.arrays import FloatArray, IntArray
 from tsum_spark.core.search.axes import Conjunction, RangeAxis, RangeTerm, Term, add_terms
 from tsum_spark.core.search.significance import compute_evidence
 
-_MAX_SCANNED_CELLS, _SEEDS_PER_GRID, _MAX_ITERATIONS = 2000, 8, 3  # budgets of work
+_MAX_SCANNED_CELLS, _SEEDS_PER_GRID = 2000, 8  # budgets of work
 _MIN_CELL_VISITS, _MIN_SCAN_Z_SCORE = 4.0, 3.0  # a window with less cannot be significant, and is not tested
 _MIN_INTERVAL_OVERLAP = 0.75  # of two members of a set; it allows for the noise in the edges of a small one
 
@@ -35,17 +35,12 @@ class SurgeSeed(Seed):
         return traffic.threshold + sharp_bits / dispersion if bits / dispersion >= traffic.threshold else 0.0
 
     def fit(self, traffic: Traffic) -> Conjunction:
-        """Fit the interval to the terms and the terms to the interval, in turn."""
+        """Fit the interval to the seed's term, and then the terms to that interval."""
         assert traffic.timelines
-        timeline, interval = traffic.timelines.visits, self.interval
-        terms: Conjunction = (self.term,)
-        for _ in range(_MAX_ITERATIONS):
-            rows = traffic.select(terms)
-            interval = timeline.find_burst(timeline.count(rows), FIT_RATIO) or interval
-            dispersion = traffic.estimate_dispersion(traffic.select([interval], rows))
-            previous, terms = terms, fit_terms_to_interval(traffic, timeline, terms, interval, dispersion)
-            if terms == previous:
-                break
+        timeline, rows = traffic.timelines.visits, traffic.select([self.term])
+        interval = timeline.find_burst(timeline.count(rows), FIT_RATIO) or self.interval
+        dispersion = traffic.estimate_dispersion(traffic.select([interval], rows))
+        terms = fit_terms_to_interval(traffic, timeline, (self.term,), interval, dispersion)
         return add_terms(terms, interval)
 
 
