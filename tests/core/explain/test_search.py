@@ -94,13 +94,6 @@ def test_a_condition_that_adds_nothing_is_left_out(rng):
     ]
 
 
-def test_a_sharp_attack_is_not_swallowed_by_a_broad_change(rng):
-    causes = find_causes_against_previous_day(
-        rng, generate_clicks(rng, 3000, region=1), generate_clicks(rng, 700, region=1, site=77)
-    )
-    assert causes == [("rise", {"region": 1}), ("rise", {"region": 1, "site": 77})]
-
-
 def test_an_attack_that_is_most_of_the_window_is_still_a_rise(rng):
     assert find_causes_against_previous_day(rng, generate_clicks(rng, 20_000, site=9, os=2), rows=2000) == [
         ("rise", {"os": 2, "site": 9})

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tsum_spark.core.explain.scoring import SideSums
-from tsum_spark.core.explain.statistics import PatternOverlaps, rank_by_excess
+from tsum_spark.core.explain.cells import SideSums
+from tsum_spark.core.explain.statistics import rank_by_excess
 from tsum_spark.core.explain.time_alignment import SECONDS_PER_DAY, WeightedTimes, find_time_alignments
 from tsum_spark.core.search.binning import choose_bin_edges
 from tsum_spark.core.search.significance import compute_drift_evidence, compute_rate_ratio_interval
@@ -47,8 +47,8 @@ def test_the_outcome_interval_holds_the_true_ratio_about_95_times_in_100(ratio):
 
 def test_a_material_part_is_listed_before_its_whole_and_a_small_one_is_not_listed():
     matches = np.array([[True, False, False], [True, True, False], [True, False, True]])
-    overlaps = PatternOverlaps(matches, window=np.array([900.0, 300, 20]), baseline=np.array([300.0, 0, 0]))
-    assert rank_by_excess(overlaps, [1, 1, 1], rate=1, material=100) == [1, 0]
+    sides = np.array([900.0, 300, 20]), np.array([300.0, 0, 0])
+    assert rank_by_excess(matches, sides, [1, 1, 1], rate=1, material=100) == [1, 0]
 
 
 @settings(max_examples=50)

@@ -21,10 +21,9 @@ from tsum_spark.analyses.explain.movers import build_mover
 from tsum_spark.analyses.explain.options import ComparisonOptions
 from tsum_spark.analyses.explain.ratio_figures import round_ratio_change
 from tsum_spark.analyses.explain.search import SearchRound
-from tsum_spark.core.explain.hosts import has_host_set
 from tsum_spark.core.explain.screening import REASON_NOT_IN_BASELINE, REASON_NOT_IN_WINDOW, REASON_SEPARATES_SIDES
 from tsum_spark.core.explain.search import FittedCause
-from tsum_spark.core.explain.statistics import compute_lift, match_replacements
+from tsum_spark.core.explain.statistics import match_replacements
 from tsum_spark.core.ratio.decomposition import RatioChange
 from tsum_spark.core.search.significance import compute_rate_ratio_interval
 from tsum_spark.hierarchy.build import describe_hierarchies
@@ -126,7 +125,8 @@ class CauseBuilder:
         row_weight = float(sums[MAGNITUDE_INDEX] / sums[ROW_COUNT_INDEX]) or 1.0
         rows, baseline_rows = float(counted.window[WEIGHT_INDEX]), float(counted.baseline[WEIGHT_INDEX])
         expected = growth * baseline_rows
-        return expected, rows - expected, compute_lift(rows, baseline_rows, growth, row_weight)
+        # Half a row in place of an empty baseline keeps the lift finite.
+        return expected, rows - expected, rows / (growth * (baseline_rows or row_weight / 2))
 
     @cached_property
     def total(self) -> RatioChange:
@@ -159,10 +159,8 @@ class CauseBuilder:
 
     @cached_property
     def _replacements(self) -> dict[FittedCause, FittedCause]:
-        # A set of hosts that takes over from another is a new actor, and not a renamed value.
         axes = [decoder.axis for decoder in self.search_round.decoders]
-        causes = self.cause_counts.fitted_causes
-        return match_replacements([cause for cause in causes if not has_host_set(axes, cause.group.pattern)])
+        return match_replacements(self.cause_counts.fitted_causes, axes)
 
     def _format_replaced_pattern(self, counted: CountedCause) -> str | None:
         vanished = self._replacements.get(counted.fitted_cause)

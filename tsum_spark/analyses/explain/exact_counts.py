@@ -11,7 +11,7 @@ from tsum_spark.analyses.explain.options import ComparisonOptions
 from tsum_spark.analyses.explain.search import SearchRound
 from tsum_spark.core.arrays import FloatArray
 from tsum_spark.core.explain.search import FittedCause
-from tsum_spark.core.explain.statistics import PatternOverlaps, rank_by_excess
+from tsum_spark.core.explain.statistics import rank_by_excess
 from tsum_spark.core.search.axes import Term, ValueTerm
 from tsum_spark.dataset.aggregations.pattern_counts import MatchCombinations, count_patterns
 from tsum_spark.dataset.metric import NAN_SQL, Metric
@@ -111,11 +111,12 @@ def rank_excesses(counts: CauseCounts, options: ComparisonOptions) -> list[int]:
     matches = np.vstack([window.matches, baseline.matches])
     weights = np.append(window.sums[:, WEIGHT_INDEX], baseline.sums[:, WEIGHT_INDEX])
     in_window, is_matched = np.arange(len(weights)) < len(window.sums), matches.any(axis=1)
-    overlaps = PatternOverlaps(matches[is_matched], *((weights * rows)[is_matched] for rows in (in_window, ~in_window)))
+    sides = [(weights * rows)[is_matched] for rows in (in_window, ~in_window)]
     # A sign of 0 leaves a cause without excess.
     signs = [cause.group.reference.sign for cause in counts.fitted_causes]
     signs = [sign if sign in options.signs else 0 for sign in signs]
-    return rank_by_excess(overlaps, signs, counts.growth, options.materiality * counts.totals[0][MAGNITUDE_INDEX])
+    min_material_excess = options.materiality * counts.totals[0][MAGNITUDE_INDEX]
+    return rank_by_excess(matches[is_matched], sides, signs, counts.growth, min_material_excess)
 
 
 def get_trait_side(metric: Metric, cause: FittedCause) -> int:

@@ -10,8 +10,7 @@ from tsum_spark.core.search.axes import Conjunction, Term, ValueAxis, ValueTerm
 from tsum_spark.core.search.contrast import Contrast
 from tsum_spark.core.search.fitting import PatternScorer, fit_pattern
 from tsum_spark.core.search.table import AxisTable
-from tsum_spark.core.search.terms import find_best_terms
-from tsum_spark.core.search.value_sets import grow_value_set, rank_values
+from tsum_spark.core.search.terms import find_best_terms, grow_value_set, rank_values
 
 # A larger group is fitted as if it had this many events, so that a condition must gain a few percent.
 MAX_FIT_EVENTS = 150

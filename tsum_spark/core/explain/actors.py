@@ -9,16 +9,14 @@ from functools import cached_property
 
 import numpy as np
 
-from tsum_spark.core.arrays import FloatArray, sum_by_present_code
+from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_present_code
 from tsum_spark.core.explain.dispersion import NoiseModel
-from tsum_spark.core.explain.hosts import is_sparse_prefix
 from tsum_spark.core.explain.refinement import CountScorer, fit_cause
 from tsum_spark.core.explain.residual import Residue, Subgroup
-from tsum_spark.core.explain.scoring import CHANCE_MARGIN_BITS
 from tsum_spark.core.explain.visitors import MIN_ACTOR_LIFT, VisitorTable
-from tsum_spark.core.search.axes import Conjunction, ValueAxis, ValueTerm
+from tsum_spark.core.search.axes import Conjunction, PrefixAxis, RangeTerm, Term, ValueAxis, ValueTerm
 from tsum_spark.core.search.fitting import fit_pattern
-from tsum_spark.core.search.significance import compute_drift_evidence
+from tsum_spark.core.search.significance import CHANCE_MARGIN_BITS, compute_drift_evidence
 from tsum_spark.core.search.traits import compute_excess_share
 
 # In generated heavy-tailed visits, the largest visitor has 3% of the rows; the scanners of small sites have 13% to 83%.
@@ -27,6 +25,8 @@ _LARGE_SHARE, _MIN_LARGE_EVENTS = 0.1, 100
 _DOMINANT_SHARE = 1 / 3
 _MAX_FITS = 3  # of seeds for each actor, whose columns mostly select the same rows
 _GAIN_TOLERANCE = 0.15  # the share of its gain that an actor may lose to a better description
+_MAX_READABLE_HOSTS = 16  # a list this short is more useful than any prefix
+_MIN_HOST_DENSITY = 1 / 1024  # hosts per address, below which an IPv4 prefix does not describe them: 64 in a /16
 _MAX_LIST_SIZE = 10_000  # bounds the length of a predicate
 _ONE_VISITOR, _BEHAVIOUR, _VISITOR_LIST = range(3)  # the kinds of description, the best first
 
@@ -106,7 +106,7 @@ class _ActorSearch:
         residue = self.residue
         if residue.compute_margin_bits(seed) > 0:
             return fit_cause(residue, seed)
-        unit = max(self._get_moved_weight(seed) / _MIN_LARGE_EVENTS, self._event_weight)
+        unit = max(seed.moved_weight / _MIN_LARGE_EVENTS, self._event_weight)
         variance = np.minimum(residue.noise.variance, unit * residue.cells.pooled)
         residue = replace(residue, noise=NoiseModel(variance, residue.noise.drift))
         return fit_pattern(CountScorer(residue), residue.select_group(seed.pattern, seed.rows))
@@ -117,26 +117,29 @@ class _ActorSearch:
         own, other = group.inside[::sign]
         if own <= MIN_ACTOR_LIFT * other * max(group.reference.rate**sign, cells.null_rate**sign):
             return False
-        if any(is_sparse_prefix(cells.axes[term.axis], term, group.rows) for term in group.pattern):
+        if any(self._is_sparse_prefix(term, group.rows) for term in group.pattern):
             return False
         return self._outlier_weights[group.rows].sum() > group.inside.pooled / 2 or self._is_large(group)
+
+    def _is_sparse_prefix(self, term: Term, rows: IntArray) -> bool:
+        """Whether `term` is a prefix that describes the hosts of `rows` worse than a list does."""
+        axis = self.residue.cells.axes[term.axis]
+        if not (isinstance(axis, PrefixAxis) and isinstance(term, RangeTerm) and axis.width == 32):
+            return False
+        address_count = 1 << (32 - axis.find_common_prefix(term.low, term.high)[1])
+        return len(np.unique(axis.codes[rows])) <= max(_MAX_READABLE_HOSTS, _MIN_HOST_DENSITY * address_count)
 
     def _is_large(self, group: Subgroup) -> bool:
         cells = self.residue.cells
         side_total, other_total = cells.totals[:: group.reference.sign]
-        weight = self._get_moved_weight(group)
         has_grown = side_total >= (1 + _DOMINANT_SHARE) * other_total * cells.null_rate**group.reference.sign
         min_share = _LARGE_SHARE if has_grown else _DOMINANT_SHARE
         return (
             (has_grown or self._rank_description(group) == _ONE_VISITOR)
-            and weight >= _MIN_LARGE_EVENTS * self._event_weight
-            and weight * cells.expansion_factors[group.rows].mean() >= min_share * side_total
+            and group.moved_weight >= _MIN_LARGE_EVENTS * self._event_weight
+            and group.moved_weight * cells.expansion_factors[group.rows].mean() >= min_share * side_total
             and self._compute_gain(group) > cells.compute_description_bits(group.pattern) + CHANCE_MARGIN_BITS
         )
-
-    def _get_moved_weight(self, group: Subgroup) -> float:
-        """Return the excess in the weight of the side that has it: the baseline's, for a drop."""
-        return group.excess if group.reference.sign > 0 else group.excess / group.reference.rate
 
     def _compute_gain(self, group: Subgroup) -> float:
         return compute_drift_evidence(group.inside, group.outside, self._event_weight, 0)
@@ -156,7 +159,7 @@ class _ActorSearch:
         for index, axis in enumerate(residue.cells.axes):
             if not isinstance(axis, ValueAxis) or self._rank_description(group) == _ONE_VISITOR:
                 continue
-            codes, window, baseline = residue.sum_by_axis(index, group.rows)
+            codes, window, baseline = residue.build_contrast(group.reference).sum_by_axis(index, group.rows)
             codes = codes[group.reference.compute_excess(window, baseline) >= _LARGE_SHARE * group.excess]
             parts = [residue.select_group((ValueTerm(index, (code,)),)) for code in codes.tolist()]
             parts = sorted(filter(self._is_actor, parts), key=lambda part: -part.excess)

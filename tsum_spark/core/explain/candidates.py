@@ -29,12 +29,9 @@ def find_seeds(residue: Residue, thorough: bool) -> list[Subgroup]:
     """With `thorough`, add crosstabs: a beam misses a small cause of which no single value stands out."""
     reference = ReferenceRate(residue.totals.compute_smoothed_rate(residue.unit), residue.unit, 0)
     # A value that holds most rows sets the overall rate, so it never stands out from it.
-    majorities = ((grid, _compute_cell_shares(residue, grid)) for grid in residue.cells.grids if grid.starts is None)
-    seeds = [
-        residue.select_group((grid.make_term(int(shares.argmax())),))
-        for grid, shares in majorities
-        if shares[1:].max() > 0.5
-    ]
+    by_grid = {grid: residue.cells.shares[grid.index] for grid in residue.cells.grids if grid.starts is None}
+    majorities = (grid.make_term(int(shares.argmax())) for grid, shares in by_grid.items() if shares[1:].max() > 0.5)
+    seeds = [residue.select_group((term,)) for term in majorities]
     beam = [residue.select_group(())]
     for depth in range(1, _MAX_SEED_TERMS + 1):
         gains: GainEstimates = {}
@@ -90,13 +87,11 @@ def _score_crosstabs(residue: Residue, reference: ReferenceRate, depth: int) -> 
             selectable = (slice(1, None),) * depth
             sums = [sum_by_code(keys, side, math.prod(shape)).reshape(shape)[selectable] for side in (window, baseline)]
             drift = math.hypot(*(residue.noise.drift[grid] for grid in chosen))
-            for index, gain in _find_top_gains(reference, sums[0].ravel(), sums[1].ravel(), drift)[
-                :_MAX_SEEDS_PER_TABLE
-            ]:
+            top_gains = _find_top_gains(reference, sums[0].ravel(), sums[1].ravel(), drift)
+            for index, gain in top_gains[:_MAX_SEEDS_PER_TABLE]:
                 ranks = zip(chosen, np.unravel_index(index, sums[0].shape), strict=True)
-                gains[add_terms((), *(grid.make_term(frequent_cells[grid][0][rank + 1]) for grid, rank in ranks))] = (
-                    gain
-                )
+                terms = (grid.make_term(frequent_cells[grid][0][rank + 1]) for grid, rank in ranks)
+                gains[add_terms((), *terms)] = gain
     return gains
 
 
@@ -105,7 +100,7 @@ def _choose_coarse_grids(residue: Residue) -> list[AxisGrid]:
     cells = residue.cells
 
     def count_effective_cells(grid: AxisGrid) -> float:
-        shares = _compute_cell_shares(residue, grid)[1:]
+        shares = residue.cells.compute_cell_shares(grid)[1:]
         return 1 / max(float(shares @ shares), 1e-12)
 
     def compute_size_mismatch(grid: AxisGrid) -> float:
@@ -118,19 +113,11 @@ def _choose_coarse_grids(residue: Residue) -> list[AxisGrid]:
 def _rank_frequent_cells(residue: Residue, grid: AxisGrid, value_count: int) -> tuple[IntArray, NDArray[np.uint8]]:
     """The cells by rank, and each unexplained row's rank. Rank 0 is for all the others."""
     value_count = value_count if grid.starts is None else max(value_count, _TARGET_GRID_CELLS)
-    shares = _compute_cell_shares(residue, grid)[1:]
-    candidates = np.flatnonzero(
-        shares >= np.partition(shares, -min(value_count, len(shares)))[-min(value_count, len(shares))]
-    )
-    ranked = np.append(0, candidates[np.argsort(-shares[candidates], kind="stable")[:value_count]] + 1)
+    shares = residue.cells.compute_cell_shares(grid)[1:]
+    ranked = np.append(0, np.argsort(-shares, kind="stable")[:value_count] + 1)
     ranks = np.zeros(grid.size, np.uint8)
     ranks[ranked] = np.arange(len(ranked))
     return ranked, ranks[grid.codes[residue.rows]]
-
-
-def _compute_cell_shares(residue: Residue, grid: AxisGrid) -> FloatArray:
-    shares = residue.cells.shares[grid.index]
-    return shares if grid.starts is None else np.add.reduceat(shares, grid.starts[:-1])
 
 
 def _find_top_gains(

@@ -2,13 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from tsum_spark.core.arrays import FloatArray, sum_by_code
-from tsum_spark.core.explain.scoring import SideSums
 from tsum_spark.core.search.axes import SearchAxis, hash_rows
 from tsum_spark.core.search.table import AxisTable
+
+
+class SideSums(NamedTuple):
+    window: float
+    baseline: float
+
+    @property
+    def pooled(self) -> float:
+        return self.window + self.baseline
+
+    def subtract(self, part: "SideSums") -> "SideSums":
+        return SideSums(max(self.window - part.window, 0), max(self.baseline - part.baseline, 0))
+
+    def compute_smoothed_rate(self, unit: float) -> float:
+        """Window to baseline, with half an event on either side so that it is never 0 or infinite."""
+        return (self.window + unit / 2) / (self.baseline + unit / 2)
 
 
 @dataclass(frozen=True)
@@ -33,7 +49,6 @@ class CellTable(AxisTable):
         self.totals = SideSums(*(float(side @ self.expansion_factors) for side in (self.window, self.baseline)))
         self.are_event_counts, self.null_rate = weights.are_event_counts, weights.null_rate
         self.sampling_ratio = weights.sampling_ratio
+        cell_axes = [replace(axis, codes=axis.codes[first]) for axis in axes]
         # Values cost what both sides together make them, which says nothing of how the sides differ.
-        super().__init__(
-            [replace(axis, codes=axis.codes[first]) for axis in axes], self.pooled * self.expansion_factors
-        )
+        super().__init__(cell_axes, self.pooled * self.expansion_factors)

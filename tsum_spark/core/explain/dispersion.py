@@ -34,16 +34,20 @@ class NoiseModel:
 def estimate_noise(cells: CellTable, rows: IntArray, visitor_column: VisitorColumn | None) -> NoiseModel:
     """From the rows that no cause explains yet. Every estimate is robust, since more causes may hide among them."""
     variance = cells.pooled * _estimate_overdispersion(cells, rows)
-    amounts = cells.window[rows], cells.baseline[rows], variance[rows]
-    window, baseline, _ = (float(amount.sum()) for amount in amounts)
+    window, baseline = float(cells.window[rows].sum()), float(cells.baseline[rows].sum())
     if not (window and baseline):
         return NoiseModel(variance, dict.fromkeys(cells.grids, DEFAULT_DRIFT), visitor_column)
     window_share = window / (window + baseline)
-    sums_by_grid = {grid: sum_by_present_code(grid.codes[rows], grid.size, *amounts)[1] for grid in cells.grids}
+    sums_by_grid = sum_by_grid(cells, rows, variance)
     entities = (sums for grid, sums in sums_by_grid.items() if isinstance(grid.axis, ValueAxis))
-    repeats = max([1.0, *(estimate_repeat_factor(sums, window_share) for sums in entities)])
-    fits = {grid: compute_drift_likelihoods(sums, window_share, repeats) for grid, sums in sums_by_grid.items()}
-    return NoiseModel(variance * repeats, estimate_drifts(fits), visitor_column)
+    repeats = max([1.0, *(_estimate_repeat_factor(sums, window_share) for sums in entities)])
+    return NoiseModel(variance * repeats, estimate_drifts(sums_by_grid, window_share, repeats), visitor_column)
+
+
+def sum_by_grid(cells: CellTable, rows: IntArray, variance: FloatArray) -> dict[AxisGrid, list[FloatArray]]:
+    """Sum the window, the baseline and the `variance` of `rows` by each grid's cells."""
+    amounts = cells.window[rows], cells.baseline[rows], variance[rows]
+    return {grid: sum_by_present_code(grid.codes[rows], grid.size, *amounts)[1] for grid in cells.grids}
 
 
 def _estimate_overdispersion(cells: CellTable, rows: IntArray) -> FloatArray:
@@ -68,7 +72,7 @@ def _estimate_overdispersion(cells: CellTable, rows: IntArray) -> FloatArray:
     return event_sizes
 
 
-def estimate_repeat_factor(sums: list[FloatArray], window_share: float) -> float:
+def _estimate_repeat_factor(sums: list[FloatArray], window_share: float) -> float:
     """How many times more the small values of a column vary than independent events would, as a user's clicks do."""
     window, baseline, variance = sums
     # Small by its events on both sides: against a short window, even a common value carries little information.
@@ -97,10 +101,11 @@ def estimate_variance_ratio(window: FloatArray, baseline: FloatArray, variance: 
     return scale / (1 + math.sqrt(2 / buckets))
 
 
-def compute_drift_likelihoods(sums: list[FloatArray], window_share: float, repeats: float) -> tuple[int, FloatArray]:
+def _compute_drift_likelihoods(sums: list[FloatArray], window_share: float, repeats: float) -> tuple[int, FloatArray]:
     """Return the number of informative values, and each candidate drift's log likelihood, allowing for outliers."""
     window, baseline, variance = sums
-    information = _compute_fisher_information(window + baseline, variance * repeats, window_share)
+    # The Fisher information is one over the variance of a value's log lift.
+    information = (window + baseline) ** 2 / (variance * repeats) * window_share * (1 - window_share)
     informative = np.flatnonzero(information >= _MIN_INFORMATION)
     informative = informative[np.argsort(-information[informative], kind="stable")[:_MAX_DRIFT_FIT_VALUES]]
     if len(informative) < 3:
@@ -117,8 +122,11 @@ def compute_drift_likelihoods(sums: list[FloatArray], window_share: float, repea
     return len(informative), np.log((1 - _OUTLIER_SHARE) * ordinary + _OUTLIER_SHARE * outlying + 1e-300).sum(axis=1)
 
 
-def estimate_drifts(fits: dict[AxisGrid, tuple[int, FloatArray]]) -> dict[AxisGrid, float]:
+def estimate_drifts(
+    sums_by_grid: dict[AxisGrid, list[FloatArray]], window_share: float, repeats: float
+) -> dict[AxisGrid, float]:
     """Each grid's posterior mean. The columns with many values set the prior for all."""
+    fits = {grid: _compute_drift_likelihoods(sums, window_share, repeats) for grid, sums in sums_by_grid.items()}
     known = [
         _compute_posterior_mean(fit, DEFAULT_DRIFT)
         for grid, (values, fit) in fits.items()
@@ -136,11 +144,6 @@ def _compute_posterior_mean(fit: FloatArray, prior_drift: float) -> float:
     """Of the drift's logarithm, with a prior that is normal around the usual one."""
     log_posterior = fit - np.log(_DRIFT_CANDIDATES / prior_drift) ** 2 / 2
     return float(np.exp(np.average(np.log(_DRIFT_CANDIDATES), weights=np.exp(log_posterior - log_posterior.max()))))
-
-
-def _compute_fisher_information(pooled: FloatArray, variance: FloatArray, window_share: float) -> FloatArray:
-    """One over the variance of a group's log lift."""
-    return pooled**2 / variance * window_share * (1 - window_share)
 
 
 def _compute_normal_density(squares: FloatArray, variances: FloatArray) -> FloatArray:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from tsum_spark.core.arrays import IntArray
 from tsum_spark.core.explain.residual import Residue, Subgroup
-from tsum_spark.core.explain.value_sets import rebuild_value_sets
-from tsum_spark.core.search.axes import Conjunction, Term, ValueTerm
+from tsum_spark.core.explain.value_sets import rebuild_value_set
+from tsum_spark.core.search.axes import Conjunction, Term, ValueTerm, is_value_set
 from tsum_spark.core.search.fitting import PatternScorer, fit_pattern
 from tsum_spark.core.search.significance import compute_drift_evidence
 from tsum_spark.core.search.table import AxisTable
@@ -18,7 +18,9 @@ _MIN_ODDS_RATIO, _MAX_VALUE_SET_ROW_SHARE, _MIN_VALUE_SET_EXCESS_SHARE = 2.0, 0.
 
 def fit_cause(residue: Residue, seed: Subgroup) -> Subgroup:
     group = fit_pattern(CountScorer(residue, allow_sets=True), seed)
-    pattern = rebuild_value_sets(residue, group)
+    pattern = group.pattern
+    for axis in [term.axis for term in pattern if isinstance(term, ValueTerm)]:
+        pattern = rebuild_value_set(residue, residue.select_group(pattern), axis)
     return group if pattern == group.pattern else fit_pattern(CountScorer(residue), residue.select_group(pattern))
 
 
@@ -48,11 +50,8 @@ class CountScorer(PatternScorer[Subgroup]):
             excess = contrast.sum_excess(self.axis_table.filter_rows(term, focus.rows))
             return excess > _MIN_VALUE_SET_EXCESS_SHARE * focus.excess
 
-        return [
-            term
-            for term in terms
-            if not _is_value_set(term) or (self.allow_sets and not is_refit and is_usable_set(term))
-        ]
+        can_add_set = self.allow_sets and not is_refit
+        return [term for term in terms if not is_value_set(term) or (can_add_set and is_usable_set(term))]
 
     def compute_score(self, group: Subgroup, context: Subgroup, focus: Subgroup) -> float:
         gain = float(focus.reference.compute_gain(*group.inside))
@@ -67,12 +66,8 @@ class CountScorer(PatternScorer[Subgroup]):
         share = table.compute_term_share(term)
         # Excess that is spread over a column as all traffic is has nothing in common there, whatever the lifts.
         is_selective = part.excess * (1 - share) > _MIN_ODDS_RATIO * part.reference.compute_excess(*others) * share
-        if not is_selective or (_is_value_set(term) and share > _MAX_VALUE_SET_ROW_SHARE):
+        if not is_selective or (is_value_set(term) and share > _MAX_VALUE_SET_ROW_SHARE):
             return -math.inf
         contrast_bits = compute_drift_evidence(part.inside, others, part.unit, residue.compute_drift((term,)))
         cost = table.compute_description_bits(part.pattern) - table.compute_description_bits(context.pattern)
         return min(gain, contrast_bits) - max(cost, 1.0)
-
-
-def _is_value_set(term: Term) -> bool:
-    return isinstance(term, ValueTerm) and len(term.codes) > 1

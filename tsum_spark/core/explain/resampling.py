@@ -3,9 +3,9 @@
 import numpy as np
 
 from tsum_spark.core.arrays import BoolArray
-from tsum_spark.core.explain.scoring import CHANCE_MARGIN_BITS
 from tsum_spark.core.explain.search import SearchResult
 from tsum_spark.core.search.axes import Conjunction, ValueTerm
+from tsum_spark.core.search.significance import CHANCE_MARGIN_BITS
 
 _MAX_REGIONS = 10  # bounds the length of the second pass's filter
 _MAX_SPARSE_EVENTS = 200  # planted causes of about this many rows are already fitted with their right bounds

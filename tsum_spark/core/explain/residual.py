@@ -7,14 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_products
-from tsum_spark.core.explain.cells import CellTable
+from tsum_spark.core.arrays import BoolArray, IntArray, sum_products
+from tsum_spark.core.explain.cells import CellTable, SideSums
 from tsum_spark.core.explain.dispersion import NoiseModel
-from tsum_spark.core.explain.scoring import CHANCE_MARGIN_BITS, SideSums
 from tsum_spark.core.explain.visitors import VisitorTable
 from tsum_spark.core.search.axes import Conjunction, Term
 from tsum_spark.core.search.contrast import Contrast, ReferenceRate
-from tsum_spark.core.search.significance import compute_drift_evidence
+from tsum_spark.core.search.significance import CHANCE_MARGIN_BITS, compute_drift_evidence
 from tsum_spark.core.search.traits import find_traits
 
 # Of the window. Drift gets the benefit of less doubt as a cause grows to this, since a large one costs more to miss.
@@ -39,6 +38,11 @@ class Subgroup:
     @property
     def excess(self) -> float:
         return float(self.reference.compute_excess(*self.inside))
+
+    @property
+    def moved_weight(self) -> float:
+        """The excess in the weight of the side that has it: the baseline's, for a drop."""
+        return self.excess if self.reference.sign > 0 else self.excess / self.reference.rate
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,11 +96,6 @@ class Residue:
 
     def find_traits(self, group: Subgroup) -> dict[Term, float]:
         return find_traits(self.build_contrast(group.reference), group.pattern, group.rows)
-
-    def sum_by_axis(self, axis: int, rows: IntArray) -> tuple[IntArray, FloatArray, FloatArray]:
-        """The codes that these rows have, and the window's and the baseline's weight in each."""
-        codes, (window, baseline) = self.cells.sum_by_axis(axis, rows, self.cells.window, self.cells.baseline)
-        return codes, window, baseline
 
     def compute_drift(self, pattern: Conjunction) -> float:
         return math.hypot(*(self.noise.drift[self.cells.find_closest_grid(term)] for term in pattern))

@@ -33,9 +33,8 @@ def find_categorical_skip_reason(codes: IntArray, size: int, weights: RowWeights
     pooled = window + baseline
     # Row numbers may start anew on each side. But one id that is replayed many times is a cause.
     is_single = (rows == 1) | (weights.are_event_counts & (window <= 1.5) & (baseline <= 1.5))
-    is_uniform = np.count_nonzero(rows) > _LARGE_COUNT_THRESHOLD and pooled.max() <= _LARGE_COUNT_THRESHOLD * np.median(
-        pooled[rows > 0]
-    )
+    present = pooled[rows > 0]
+    is_uniform = len(present) > _LARGE_COUNT_THRESHOLD and present.max() <= _LARGE_COUNT_THRESHOLD * np.median(present)
     if is_uniform and pooled @ is_single >= _MIN_UNIQUE_SHARE * pooled.sum():
         return REASON_UNIQUE
     # Session ids are all new each day too, but unlike dates and file names each has only a few rows.

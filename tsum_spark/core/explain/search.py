@@ -9,7 +9,6 @@ from tsum_spark.core.explain.actors import find_actors
 from tsum_spark.core.explain.candidates import find_seeds
 from tsum_spark.core.explain.cells import CellTable
 from tsum_spark.core.explain.dispersion import DEFAULT_DRIFT, estimate_noise
-from tsum_spark.core.explain.nesting import find_containing_patterns, find_nested_cause, is_distinct_from
 from tsum_spark.core.explain.refinement import fit_cause
 from tsum_spark.core.explain.residual import LARGE_EXCESS_SHARE, Residue, Subgroup
 from tsum_spark.core.search.axes import Conjunction, Term
@@ -59,22 +58,18 @@ def search_causes(cells: CellTable, max_causes: int, thorough: bool = True) -> S
             residue = residue if causes == extended else _rebuild_residue(residue, causes)
         if (len(causes) <= len(previous) and (sweep or not thorough)) or len(causes) >= max_causes:
             break
-    findings = [
-        FittedCause(group, restored.find_traits(group), restored.estimate_table_excess(group))
-        for restored, group in (_restore_cause(residue, pattern, causes) for pattern in causes)
-        if group.excess
-    ]
+    findings = []
+    for index, pattern in enumerate(causes):
+        restored = _restore_rows(residue, pattern, causes[:index])
+        if (group := restored.select_group(pattern)).excess:
+            findings.append(FittedCause(group, restored.find_traits(group), restored.estimate_table_excess(group)))
     return SearchResult(sorted(findings, key=lambda finding: -finding.size), near_misses, residue)
 
 
 def _rebuild_residue(residue: Residue, causes: list[Conjunction]) -> Residue:
     """Build the residue of `causes`, with the noise estimated again."""
-    residue = _select_residue(residue, causes)
+    residue = replace(residue, unexplained=np.ones(len(residue.cells), bool)).remove_patterns(causes)
     return replace(residue, noise=estimate_noise(residue.cells, residue.rows, residue.noise.visitor_column))
-
-
-def _select_residue(residue: Residue, causes: list[Conjunction]) -> Residue:
-    return replace(residue, unexplained=np.ones(len(residue.cells), bool)).remove_patterns(causes)
 
 
 def _fit_seeds(residue: Residue, seeds: list[Subgroup], max_causes: int) -> tuple[list[Conjunction], list[Subgroup]]:
@@ -88,7 +83,7 @@ def _fit_seeds(residue: Residue, seeds: list[Subgroup], max_causes: int) -> tupl
         if _compute_margin_bits(residue, fitted) <= 0:
             failed.append(fitted)
             continue
-        causes.append((find_nested_cause(residue, fitted, queue[::-1]) or fitted).pattern)
+        causes.append(fitted.pattern)
         residue = residue.remove_patterns(causes[-1:])
         queue = _prioritize_seeds(residue, [*queue, seed])
     return causes, failed
@@ -128,24 +123,15 @@ def _refit_causes(residue: Residue, causes: list[Conjunction], actor_count: int)
     """Fit each cause after the actors again given the others, the latest first. Drop those that are no longer any."""
     kept = list(causes)
     for index in reversed(range(actor_count, len(causes))):
-        restored, group = _restore_cause(residue, causes[index], kept)
-        del kept[index]
-        if containers := find_containing_patterns(residue.cells, group.pattern, kept):
-            outer = _select_residue(residue, [other for other in kept if other not in containers] + [group.pattern])
-            is_cause = all(is_distinct_from(restored, group, outer.select_group(other).inside) for other in containers)
-        else:
-            group = fit_cause(restored, group)
-            is_cause = _compute_margin_bits(restored, group) > 0
-        if is_cause:
+        pattern = kept.pop(index)
+        restored = _restore_rows(residue, pattern, kept)
+        group = fit_cause(restored, restored.select_group(pattern))
+        if _compute_margin_bits(restored, group) > 0:
             kept.insert(index, group.pattern)
     return list(dict.fromkeys(kept))
 
 
-def _restore_cause(residue: Residue, pattern: Conjunction, causes: list[Conjunction]) -> tuple[Residue, Subgroup]:
-    """Return the rows of one cause to `residue`. The causes that contain it do not take its rows."""
-    others = [other for other in causes if other != pattern]
-    containers = find_containing_patterns(residue.cells, pattern, others)
-    available = _select_residue(residue, [other for other in others if other not in containers])
-    unexplained = available.remove_patterns(containers).unexplained
-    restored = replace(residue, unexplained=unexplained | residue.cells.match_pattern(pattern, available.unexplained))
-    return restored, restored.select_group(pattern)
+def _restore_rows(residue: Residue, pattern: Conjunction, others: list[Conjunction]) -> Residue:
+    """Return the rows of `pattern` to `residue`, except those that one of `others` matches."""
+    matched = replace(residue, unexplained=residue.cells.match_pattern(pattern, ~residue.unexplained))
+    return replace(residue, unexplained=residue.unexplained | matched.remove_patterns(others).unexplained)

@@ -1,42 +1,35 @@
 """From counts to what a report says: the order of the causes, their lifts, and their conversions."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from itertools import permutations
 
 import numpy as np
 
 from tsum_spark.core.arrays import BoolArray, FloatArray
-from tsum_spark.core.explain.nesting import MIN_CONTAINMENT_SHARE
 from tsum_spark.core.explain.residual import Subgroup
 from tsum_spark.core.explain.search import FittedCause
-from tsum_spark.core.search.axes import ValueTerm
+from tsum_spark.core.search.axes import SearchAxis, ValueAxis, ValueTerm, is_value_set
 
+_MIN_CONTAINMENT_SHARE = 0.9  # the overlap at which the benchmarks take two patterns for the same
 _MIN_REPLACEMENT_EXCESS_SHARE = 0.9  # below 1, as a rollout leaves a few rows with the old value
 _MAX_REPLACEMENT_SIZE_RATIO = 2.0  # real values double from day to day
 
 
-@dataclass(frozen=True)
-class PatternOverlaps:
-    """Rows, or groups of them, by the patterns that they match."""
-
-    matches: BoolArray  # [row, pattern]
-    window: FloatArray
-    baseline: FloatArray
-
-
-def rank_by_excess(overlaps: PatternOverlaps, signs: list[int], rate: float, material: float) -> list[int]:
+def rank_by_excess(
+    matches: BoolArray, sides: Sequence[FloatArray], signs: list[int], rate: float, material: float
+) -> list[int]:
     """Order the patterns' indexes by the excess of the rows that each is the first to match, the largest first.
 
+    `matches` is indexed by row and pattern, and `sides` are each row's weight in the window and in the baseline.
     A pattern that lies within another goes before it, unless that would put a small change before a material cause.
     A pattern that is left with no excess is left out.
     """
-    excess = overlaps.window - rate * overlaps.baseline
-    matches = overlaps.matches
-    shared = matches.T @ (matches * (overlaps.window + overlaps.baseline)[:, None])
-    within = (shared >= MIN_CONTAINMENT_SHARE * shared.diagonal()[:, None]) & (
-        shared.diagonal()[:, None] < shared.diagonal()
-    )
+    window, baseline = sides
+    excess = window - rate * baseline
+    shared = matches.T @ (matches * (window + baseline)[:, None])
+    weights = shared.diagonal()
+    within = (shared >= _MIN_CONTAINMENT_SHARE * weights[:, None]) & (weights[:, None] < weights)
     order: list[int] = []
     while len(remaining := np.flatnonzero((sizes := excess @ matches * signs) > 0)):
         best = remaining[np.argmax(sizes[remaining])]
@@ -48,40 +41,28 @@ def rank_by_excess(overlaps: PatternOverlaps, signs: list[int], rate: float, mat
     return order
 
 
-def compute_lift(rows: float, baseline_rows: float, rate: float, row_weight: float) -> float:
-    """Finite: where the baseline has nothing, as if it had half a row."""
-    return rows / (rate * (baseline_rows or row_weight / 2))
-
-
-def match_replacements(findings: list[FittedCause]) -> dict[FittedCause, FittedCause]:
+def match_replacements(causes: Iterable[FittedCause], axes: Sequence[SearchAxis]) -> dict[FittedCause, FittedCause]:
     """From a rise to the drop that it may replace. Each has one partner, the nearest in size."""
+    replaceable = [cause for cause in causes if _is_replaceable(cause.group, axes)]
     distances = {
         (rise, drop): abs(math.log(rise.size / drop.size))
-        for rise, drop in permutations(findings, 2)
-        if _is_absent_from_baseline(rise.group)
-        and _is_absent_from_window(drop.group)
-        and _has_matching_axes(rise, drop)
+        for rise, drop in permutations(replaceable, 2)
+        if rise.group.reference.sign > drop.group.reference.sign and _has_matching_axes(rise, drop)
     }
     partners: dict[FittedCause, FittedCause] = {}
-    for rise, drop in sorted(distances, key=distances.__getitem__):
-        if (
-            distances[rise, drop] <= math.log(_MAX_REPLACEMENT_SIZE_RATIO)
-            and rise not in partners
-            and drop not in partners.values()
-        ):
+    for (rise, drop), distance in sorted(distances.items(), key=lambda entry: entry[1]):
+        if distance <= math.log(_MAX_REPLACEMENT_SIZE_RATIO) and rise not in partners and drop not in partners.values():
             partners[rise] = drop
     return partners
 
 
-def _is_absent_from_baseline(group: Subgroup) -> bool:
-    return group.reference.sign > 0 and group.excess > _MIN_REPLACEMENT_EXCESS_SHARE * group.inside.window
-
-
-def _is_absent_from_window(group: Subgroup) -> bool:
-    return (
-        group.reference.sign < 0
-        and group.excess > _MIN_REPLACEMENT_EXCESS_SHARE * group.reference.rate * group.inside.baseline
-    )
+def _is_replaceable(group: Subgroup, axes: Sequence[SearchAxis]) -> bool:
+    """Whether one side lacks `group`. A set of hosts that takes over from another is a new actor, and not a rename."""
+    set_axes = (axes[term.axis] for term in group.pattern if is_value_set(term))
+    if any(isinstance(axis, ValueAxis) and axis.is_host for axis in set_axes):
+        return False
+    side_weight = group.inside.window if group.reference.sign > 0 else group.inside.baseline
+    return group.moved_weight > _MIN_REPLACEMENT_EXCESS_SHARE * side_weight
 
 
 def _has_matching_axes(rise: FittedCause, drop: FittedCause) -> bool:

@@ -44,8 +44,12 @@ class EpochInterval:
     start: int
     length: int
 
+    @property
+    def end(self) -> int:
+        return self.start + self.length
+
     def contains(self, seconds: IntArray) -> BoolArray:
-        return (seconds >= self.start) & (seconds < self.start + self.length)
+        return (seconds >= self.start) & (seconds < self.end)
 
 
 @dataclass(frozen=True)
@@ -94,53 +98,33 @@ class TimeAlignment:
         return -(-self.get_window_offset(code) * self.fold_length // self.window.length)
 
 
-def find_time_alignments(window: WeightedTimes, baseline: WeightedTimes) -> list[TimeAlignment]:
+def find_time_alignments(window_times: WeightedTimes, baseline_times: WeightedTimes) -> list[TimeAlignment]:
     """The ways in which the sides' times can be compared: none, if the window is one instant."""
-    if not (len(window.seconds) and len(baseline.seconds)):
+    if not (len(window_times.seconds) and len(baseline_times.seconds)):
         return []
-    resolution = infer_resolution(np.concatenate([window.seconds, baseline.seconds]))
-    window_interval, baseline_interval = _infer_interval(window, resolution), _infer_interval(baseline, resolution)
-    step = choose_time_step(window_interval.length, _MAX_TIME_BINS, resolution)
-    if window_interval.length <= step:
+    resolution = infer_resolution(np.concatenate([window_times.seconds, baseline_times.seconds]))
+    window, baseline = _infer_interval(window_times, resolution), _infer_interval(baseline_times, resolution)
+    step = choose_time_step(window.length, _MAX_TIME_BINS, resolution)
+    if window.length <= step:
         return []
-    whole_days = min(window_interval.length, baseline_interval.length) > SECONDS_PER_DAY > resolution
-    cycle = (
-        [
-            TimeAlignment(
-                "cycle",
-                EpochInterval(0, SECONDS_PER_DAY),
-                EpochInterval(0, SECONDS_PER_DAY),
-                choose_time_step(SECONDS_PER_DAY, _MAX_TIME_BINS, resolution),
-            )
-        ]
-        if whole_days
-        else []
-    )
-    start, end = (
-        min(window_interval.start, baseline_interval.start),
-        max(window_interval.start + window_interval.length, baseline_interval.start + baseline_interval.length),
-    )
-    if (
-        min(window_interval.length, baseline_interval.length) >= _MIN_INTERVAL_OVERLAP_SHARE * (end - start)
-        and baseline.compute_share(window_interval.contains(baseline.seconds)) > 0.5
-    ):
+    min_length = min(window.length, baseline.length)
+    day, day_step = EpochInterval(0, SECONDS_PER_DAY), choose_time_step(SECONDS_PER_DAY, _MAX_TIME_BINS, resolution)
+    cycle = [TimeAlignment("cycle", day, day, day_step)] if min_length > SECONDS_PER_DAY > resolution else []
+    start, end = min(window.start, baseline.start), max(window.end, baseline.end)
+    is_overlapping = min_length >= _MIN_INTERVAL_OVERLAP_SHARE * (end - start)
+    if is_overlapping and baseline_times.compute_share(window.contains(baseline_times.seconds)) > 0.5:
         shared = _round_interval(start, end, step)
         return [TimeAlignment("offset", shared, shared, step, exposure=1), *cycle]
-    if window_interval.length <= SECONDS_PER_DAY and (days := _count_matching_days(window_interval, baseline)):
-        return [TimeAlignment("daily", window_interval, baseline_interval, step, exposure=days)]
-    folds = max(round(baseline_interval.length / window_interval.length), 1)
+    if window.length <= SECONDS_PER_DAY and (days := _count_matching_days(window, baseline_times)):
+        return [TimeAlignment("daily", window, baseline, step, exposure=days)]
+    folds = max(round(baseline.length / window.length), 1)
     # Stretching coarse times would leave bins that the baseline can never fill.
-    fits = (
-        baseline_interval.length == folds * window_interval.length
-        or baseline_interval.length / folds >= 100 * resolution
-    )
-    populated_count = _count_populated_parts(
-        (baseline.seconds - baseline_interval.start) * folds // baseline_interval.length, baseline.weights
-    )
-    exposure = min(populated_count, folds) / folds * baseline_interval.length / window_interval.length
-    return (
-        [TimeAlignment("offset", window_interval, baseline_interval, step, folds, exposure), *cycle] if fits else cycle
-    )
+    if baseline.length != folds * window.length and baseline.length / folds < 100 * resolution:
+        return cycle
+    fold_indexes = (baseline_times.seconds - baseline.start) * folds // baseline.length
+    populated_count = _count_populated_parts(fold_indexes, baseline_times.weights)
+    exposure = min(populated_count, folds) / folds * baseline.length / window.length
+    return [TimeAlignment("offset", window, baseline, step, folds, exposure), *cycle]
 
 
 def _count_matching_days(window: EpochInterval, baseline: WeightedTimes) -> int:
@@ -172,9 +156,7 @@ def _infer_interval(times: WeightedTimes, resolution: int) -> EpochInterval:
     slack = (end - start) * max(0.05, min(6 / len(near), 1))
     periods = [_round_interval(start, end, unit) for unit in TIME_STEPS if resolution <= unit <= SECONDS_PER_DAY]
     roundest = [period for period in periods if period.length <= end - start + slack][-1]
-    return _round_interval(
-        roundest.start, roundest.start + roundest.length, choose_time_step(roundest.length, _MAX_TIME_BINS, resolution)
-    )
+    return _round_interval(roundest.start, roundest.end, choose_time_step(roundest.length, _MAX_TIME_BINS, resolution))
 
 
 def _round_interval(start: int, end: int, unit: int) -> EpochInterval:

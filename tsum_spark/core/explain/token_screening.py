@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from tsum_spark.core.arrays import FloatArray, sum_by_code
-from tsum_spark.core.explain.scoring import CHANCE_MARGIN_BITS
-from tsum_spark.core.search.significance import compute_evidence
+from tsum_spark.core.search.significance import CHANCE_MARGIN_BITS, compute_evidence
 from tsum_spark.core.search.tokens import ContainsTerm, TokenAxis
 
 _MAX_TOKENS, _MAX_EXAMINED_TOKENS = 8, 64  # budgets of work: each kept token is one more axis to search

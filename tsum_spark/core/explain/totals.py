@@ -11,10 +11,9 @@ import numpy as np
 
 from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray
 from tsum_spark.core.explain.residual import Residue, Subgroup
-from tsum_spark.core.explain.scoring import CHANCE_MARGIN_BITS
 from tsum_spark.core.explain.search import FittedCause, SearchResult
 from tsum_spark.core.search.axes import ValueAxis, ValueTerm
-from tsum_spark.core.search.significance import compute_drift_evidence
+from tsum_spark.core.search.significance import CHANCE_MARGIN_BITS, compute_drift_evidence
 
 REASON_AMOUNT = "it is another amount of this table of totals"
 # In the first twelve weeks of a real ad server's export, no order's share of the impressions moves by over 6 points.
@@ -47,11 +46,8 @@ class PeriodRows:
             unused.remove(name := max(unused, key=lambda name: self._compute_recurrence(extended[name])))
             keys = extended[name]
         is_tiny = min(map(np.count_nonzero, self.side_weights)) < _MIN_SIDE_ROWS
-        if (
-            is_tiny
-            or len(keys) < _MIN_ROWS_PER_PERIOD * period_count
-            or self._compute_recurrence(keys) < _MIN_RECURRENCE
-        ):
+        has_few_keys = len(keys) < _MIN_ROWS_PER_PERIOD * period_count
+        if is_tiny or has_few_keys or self._compute_recurrence(keys) < _MIN_RECURRENCE:
             return None
         min_count = _MIN_AMOUNT_VALUES_PER_KEY * _count_distinct(keys)
         return [name for name in unused if _count_distinct(keys, columns[name]) >= min_count]

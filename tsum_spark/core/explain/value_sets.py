@@ -5,26 +5,20 @@ import math
 import numpy as np
 
 from tsum_spark.core.explain.residual import Residue, Subgroup
-from tsum_spark.core.explain.scoring import CHANCE_MARGIN_BITS
 from tsum_spark.core.search.axes import Conjunction, ValueTerm, add_terms, remove_term
-from tsum_spark.core.search.significance import compute_drift_evidence
+from tsum_spark.core.search.significance import CHANCE_MARGIN_BITS, compute_drift_evidence
+from tsum_spark.core.search.terms import grow_value_set, rank_values
 from tsum_spark.core.search.traits import compute_excess_share
-from tsum_spark.core.search.value_sets import grow_value_set, rank_values
 
 # Tuned on generated rings of 3 to 7 publishers, and on Squeeze's cases of several causes in one column.
 _SIMILAR_MEMBER_MARGIN_BITS, _MAX_MEMBER_EXCESS_RATIO = 2.0, 1.5
 
 
-def rebuild_value_sets(residue: Residue, group: Subgroup) -> Conjunction:
-    """The pattern, with each set made anew from its strongest value and all the values that behave like that one."""
-    pattern = group.pattern
-    for axis in [term.axis for term in pattern if isinstance(term, ValueTerm)]:
-        pattern = _grow_ring(residue, residue.select_group(pattern), axis)
-    return pattern
+def rebuild_value_set(residue: Residue, group: Subgroup, axis: int) -> Conjunction:
+    """Return the pattern, with its term on `axis` made anew from the strongest value and those that behave like it.
 
-
-def _grow_ring(residue: Residue, group: Subgroup, axis: int) -> Conjunction:
-    """Members show their excess where the strongest value does. Its traits become conditions."""
+    Members show their excess where the strongest value does. Its traits become conditions.
+    """
     if not (leading := rank_values(residue.build_contrast(group.reference), axis, group.rows)[:1]):
         return group.pattern
     first = ValueTerm(axis, tuple(leading))

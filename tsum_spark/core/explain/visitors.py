@@ -7,9 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code, sum_by_present_code, sum_products
-from tsum_spark.core.explain.cells import CellTable
-from tsum_spark.core.explain.scoring import CHANCE_MARGIN_BITS, SideSums
-from tsum_spark.core.search.significance import compute_drift_evidence
+from tsum_spark.core.explain.cells import CellTable, SideSums
+from tsum_spark.core.search.significance import CHANCE_MARGIN_BITS, compute_drift_evidence
 from tsum_spark.core.visitors.identification import VisitorColumn
 from tsum_spark.core.visitors.source_sizes import SizeDistribution, find_oversized_groups
 

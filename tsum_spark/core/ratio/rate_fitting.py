@@ -7,7 +7,7 @@ import numpy as np
 from tsum_spark.core.arrays import IntArray
 from tsum_spark.core.explain.residual import Subgroup
 from tsum_spark.core.ratio.rate_table import RateTable
-from tsum_spark.core.search.axes import Conjunction, Term, ValueAxis, ValueTerm
+from tsum_spark.core.search.axes import Conjunction, Term, ValueAxis, is_value_set
 from tsum_spark.core.search.contrast import ReferenceRate
 from tsum_spark.core.search.fitting import PatternScorer
 from tsum_spark.core.search.table import AxisTable
@@ -62,5 +62,4 @@ class RateScorer(PatternScorer[Subgroup]):
         return [term for term in terms if not self._is_broad_set(term, _MAX_SET_SHARE)]
 
     def _is_broad_set(self, term: Term, max_share: float) -> bool:
-        is_set = isinstance(term, ValueTerm) and len(term.codes) > 1
-        return is_set and self.axis_table.compute_term_share(term) > max_share
+        return is_value_set(term) and self.axis_table.compute_term_share(term) > max_share

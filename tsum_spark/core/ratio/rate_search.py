@@ -7,8 +7,8 @@ import numpy as np
 
 from tsum_spark.core.arrays import sum_by_code
 from tsum_spark.core.explain.candidates import find_seeds
+from tsum_spark.core.explain.cells import SideSums
 from tsum_spark.core.explain.residual import Subgroup
-from tsum_spark.core.explain.scoring import SideSums
 from tsum_spark.core.explain.search import FittedCause
 from tsum_spark.core.ratio.rate_fitting import RateScorer
 from tsum_spark.core.ratio.rate_table import RateTable
@@ -66,13 +66,9 @@ def _find_seeds(table: RateTable) -> tuple[RateTable, list[Subgroup]]:
 def _estimate_common_lift(table: RateTable) -> float:
     """Return the change that every large part of the table shares. The overall lift would include the causes'."""
     cells, lifts = table.residue.cells, []
+    sides = [side * table.residue.unexplained for side in (cells.window, cells.baseline)]
     for grid in cells.grids:
-        shares = cells.shares[grid.index]
-        parts = [
-            sum_by_code(grid.codes, side * table.residue.unexplained, grid.size)
-            for side in (cells.window, cells.baseline)
-        ]
-        parts.append(shares if grid.starts is None else np.add.reduceat(shares, grid.starts[:-1]))
+        parts = [*(sum_by_code(grid.codes, side, grid.size) for side in sides), cells.compute_cell_shares(grid)]
         observed, expected, shares = (np.append(sums, sums.sum() - sums) for sums in parts)
         is_large = (shares > _MIN_PART_SHARE) & (expected > _MIN_PART_EXPECTED_SHARE * parts[1].sum())
         lifts += (observed[is_large] / expected[is_large]).tolist()

@@ -4,17 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_by_code, sum_by_present_code
-from tsum_spark.core.explain.cells import CellTable, RowWeights
-from tsum_spark.core.explain.dispersion import (
-    DEFAULT_DRIFT,
-    NoiseModel,
-    compute_drift_likelihoods,
-    estimate_drifts,
-    estimate_variance_ratio,
-)
+from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_by_code
+from tsum_spark.core.explain import dispersion
+from tsum_spark.core.explain.cells import CellTable, RowWeights, SideSums
 from tsum_spark.core.explain.residual import Residue, Subgroup
-from tsum_spark.core.explain.scoring import SideSums
 from tsum_spark.core.ratio.likelihood import classify_sizes, compute_lift_gain
 from tsum_spark.core.ratio.standardization import StandardizedSide
 from tsum_spark.core.search.axes import Conjunction
@@ -69,13 +62,10 @@ class RateTable:
         observed, expected = float(amounts[0].sum()), float(amounts[1].sum())
         if not (observed and expected):
             return self
-        overdispersion = 1.0 if self.has_visitors else float(np.fmax(estimate_variance_ratio(*amounts), 1))
-        sums = {grid: sum_by_present_code(grid.codes[rows], grid.size, *amounts)[1] for grid in cells.grids}
-        fits = {
-            grid: compute_drift_likelihoods(sums[grid], observed / (observed + expected), overdispersion)
-            for grid in sums
-        }
-        noise = NoiseModel(variance * overdispersion, estimate_drifts(fits))
+        overdispersion = 1.0 if self.has_visitors else float(np.fmax(dispersion.estimate_variance_ratio(*amounts), 1))
+        sums = dispersion.sum_by_grid(cells, rows, variance)
+        drifts = dispersion.estimate_drifts(sums, observed / (observed + expected), overdispersion)
+        noise = dispersion.NoiseModel(variance * overdispersion, drifts)
         return replace(self, residue=replace(self.residue, noise=noise), overdispersion=overdispersion)
 
 
@@ -88,7 +78,7 @@ def build_rate_table(
     window_cells = CellTable([replace(axis, codes=axis.codes[rows]) for axis in cells.axes], weights)
     window_cells.shares = cells.shares  # a value is as common as its traffic, however many events it has
     variance = window_cells.pooled * sum_by_code(window_cells.cell_index_by_row, window.event_sizes[rows])
-    noise = NoiseModel(variance, dict.fromkeys(window_cells.grids, DEFAULT_DRIFT))
+    noise = dispersion.NoiseModel(variance, dict.fromkeys(window_cells.grids, dispersion.DEFAULT_DRIFT))
     return RateTable(
         Residue(window_cells, np.ones(len(window_cells), bool), noise),
         variance,

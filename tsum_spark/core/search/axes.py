@@ -89,6 +89,10 @@ Term: TypeAlias = ValueTerm | RangeTerm
 Conjunction: TypeAlias = tuple[Term, ...]  # a pattern: at most one term for each column, in the order of the axes
 
 
+def is_value_set(term: Term) -> bool:
+    return isinstance(term, ValueTerm) and len(term.codes) > 1
+
+
 def add_terms(pattern: Conjunction, *terms: Term) -> Conjunction:
     return tuple(sorted((*pattern, *terms), key=lambda term: term.axis))
 

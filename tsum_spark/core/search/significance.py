@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from tsum_spark.core.arrays import FloatArray
 
+CHANCE_MARGIN_BITS = 7.0  # that a cause must save beyond its description: a false one in about 128 searches
 _PEER_COUNT = 40  # a judgement: ten sizes for each quartile
 _MIN_PEER_COUNT = 8  # two sizes for each quartile
 _TINY = 1e-12  # keeps logarithms finite

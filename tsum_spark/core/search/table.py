@@ -69,9 +69,12 @@ class AxisTable:
         return [index for index, axis in enumerate(self.axes) if axis.column not in used]
 
     def find_closest_grid(self, term: Term) -> AxisGrid:
-        return min(
-            (grid for grid in self.grids if grid.index == term.axis), key=lambda grid: grid.compute_width_mismatch(term)
-        )
+        grids = (grid for grid in self.grids if grid.index == term.axis)
+        return min(grids, key=lambda grid: grid.compute_width_mismatch(term))
+
+    def compute_cell_shares(self, grid: AxisGrid) -> FloatArray:
+        shares = self.shares[grid.index]
+        return shares if grid.starts is None else np.add.reduceat(shares, grid.starts[:-1])
 
     def compute_term_share(self, term: Term) -> float:
         shares = self.shares[term.axis]

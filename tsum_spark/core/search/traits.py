@@ -52,9 +52,9 @@ def compute_excess_share(contrast: Contrast, rows: IntArray, term: Term) -> floa
     return float(np.clip(contrast.sum_excess(matched) / contrast.sum_excess(rows), 0, 1))
 
 
-def round_range_outward(axis: RangeAxis, span: RangeTerm, slack: float) -> RangeTerm:
-    """The span, with each end moved out to the roundest edge within `slack` of its width."""
-    max_shift = math.ceil((span.high - span.low) * slack)
+def _round_range_outward(axis: RangeAxis, span: RangeTerm) -> RangeTerm:
+    """The span, with each end moved out to the roundest edge within `_EDGE_ROUNDING_SHARE` of its width."""
+    max_shift = math.ceil((span.high - span.low) * _EDGE_ROUNDING_SHARE)
     lows = np.arange(span.low, max(span.low - max_shift, 1) - 1, -1)
     highs = np.arange(span.high, min(span.high + max_shift, axis.size) + 1)
     return RangeTerm(span.axis, *(int(edges[np.argmin(axis.edge_bits[edges])]) for edges in (lows, highs)))
@@ -69,7 +69,7 @@ def _list_candidate_terms(contrast: Contrast, rows: IntArray, total: float, inde
         return []
     first, middle, last = compute_excess_quantiles(codes, excess, [_TAIL_SHARE, 0.5, 1 - _TAIL_SHARE])
     if isinstance(axis, RangeAxis):
-        return [round_range_outward(axis, RangeTerm(index, first, last + 1), _EDGE_ROUNDING_SHARE)]
+        return [_round_range_outward(axis, RangeTerm(index, first, last + 1))]
     # A prefix that is wider than one provider's usual allocation, a /16 or an IPv6 /32, says nothing.
     lows, highs = (edges[: axis.width // 2 + 1] for edges in axis.find_enclosing_prefixes(middle))
     cumulative = accumulate(excess)
