@@ -55,13 +55,9 @@ def emit_result(result: Result, options: OutputOptions, *inputs: JobInput) -> No
         view = build_view(result)
         build_commands = partial(build_follow_up_commands, view.job, options, options.out)
         export_result(result, options.out, render_page(view, build_commands=build_commands))
-    print_result(result, options, options.out)
-
-
-def print_result(result: Result, options: OutputOptions, directory: str | None) -> None:
     if options.as_json:
         stop_progress()
         print(result.to_json())
     else:
-        footer = f"Report: {storage.join_path(directory, REPORT_FILE)}" if directory else ""
+        footer = f"Report: {storage.join_path(options.out, REPORT_FILE)}" if options.out else ""
         print_view(build_view(result), options.verbose, footer)

@@ -1,8 +1,5 @@
 """The `summarize` job."""
 
-import re
-from dataclasses import replace
-
 from pyspark.sql import SparkSession
 
 from tsum_spark.actions.exclusions import TrafficSources
@@ -11,7 +8,6 @@ from tsum_spark.analyses.summarize.pipeline import run_summarize
 from tsum_spark.cli.inputs import open_input
 from tsum_spark.cli.options import SelectionOptions
 from tsum_spark.cli.outputs import ReportArguments, add_requested_evidence, check_options, emit_result
-from tsum_spark.results.summary import Summary
 
 
 class SummarizeArguments(ReportArguments, SummarizeOptions, SelectionOptions):
@@ -24,16 +20,5 @@ def run(options: SummarizeArguments, spark: SparkSession) -> int:
     with open_input(spark, options) as read:
         check_options(options, read)
         summary, dataset = run_summarize(read.frame, options)
-        summary = _drop_filtered_values(summary, read.input_filter)
         emit_result(add_requested_evidence(summary, TrafficSources(dataset, None), options), options, read)
     return 0
-
-
-def _drop_filtered_values(summary: Summary, where: str | None) -> Summary:
-    """Drop the dominant values that only repeat the filter: those of every row, in a column that `where` names."""
-    dominant_values = tuple(
-        trait
-        for trait in summary.dominant_values
-        if trait.share < 1 or not re.search(rf"(?<!\w){re.escape(trait.condition.column)}(?!\w)", where or "", re.I)
-    )
-    return replace(summary, dominant_values=dominant_values)

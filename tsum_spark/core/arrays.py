@@ -29,11 +29,6 @@ def sum_by_present_code(codes: IntArray, size: int, *amounts: FloatArray) -> tup
     return present, [side_sums[present] for side_sums in sums]
 
 
-def sum_products(first: FloatArray, second: FloatArray | BoolArray) -> float:
-    """Return the dot product. After a long `@`, the BLAS threads spin, and take the cores from the search's own."""
-    return float(np.einsum("i,i", first, second))
-
-
 def accumulate(amounts: FloatArray) -> FloatArray:
     """Return the sum of the amounts before each index, and then the total."""
     return np.append(0, np.cumsum(amounts))

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from tsum_spark.core.search.time_bins import SECONDS_PER_DAY
+from tsum_spark.core.search.time_bins import EPOCH, SECONDS_PER_DAY
 from tsum_spark.hierarchy.graph import Level
 from tsum_spark.hierarchy.levels import build_parsed_level, disambiguate_level_name
-from tsum_spark.hierarchy.time_sql import EPOCH, TimeSql, remove_format_guard
+from tsum_spark.hierarchy.time_sql import TimeSql, remove_format_guard
 from tsum_spark.results.condition import Condition, Predicate
 from tsum_spark.spark.column_ref import ColumnRef
 from tsum_spark.spark.sql import to_sql_literal

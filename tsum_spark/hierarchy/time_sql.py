@@ -9,14 +9,12 @@ from typing import TypeAlias
 
 from pyspark.sql import types as T
 
-from tsum_spark.core.search.time_bins import SECONDS_PER_DAY
+from tsum_spark.core.search.time_bins import EPOCH, SECONDS_PER_DAY
 from tsum_spark.hierarchy.levels import build_string_sql
 from tsum_spark.inference import time_patterns as patterns
 from tsum_spark.spark.column_ref import ColumnRef
 from tsum_spark.spark.sql import to_regex_literal, to_sql_literal
 from tsum_spark.times import UTC
-
-EPOCH = datetime(1970, 1, 1)
 
 # Seconds, milliseconds and so on since 1970 do not overlap between these bounds, which are in 1973 and 5138.
 _MIN_EPOCH_SECONDS, _MAX_EPOCH_SECONDS = 10**8, 10**11

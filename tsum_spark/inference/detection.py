@@ -153,15 +153,9 @@ def _infer_number(counts: _ValueCounts) -> InferredNumber | None:
     if not counts.is_majority(numbers):
         return None
     real = _infer_real_number(np.repeat(list(numbers.values()), [counts.row_counts[text] for text in numbers]))
-    if real and not _are_version_strings(numbers):
+    if real:
         return replace(number_format, magnitude=real.magnitude)
     return None if number_format == InferredNumber() else number_format
-
-
-def _are_version_strings(texts: Collection[str]) -> bool:
-    """Versions have both 1.1 and 1.10. So do numbers from two writers, but those also have 1.05 or 1.75."""
-    has_pair = any(text + "0" in texts for text in texts if "." in text)
-    return has_pair and not any(re.search(r"\.0\d|\.[4-9]\d", text) for text in texts)
 
 
 def _infer_real_number(values: np.ndarray) -> InferredNumber | None:

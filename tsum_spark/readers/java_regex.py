@@ -1,14 +1,6 @@
-"""Equivalent forms of a regular expression that Java matches faster."""
+"""A form of character class that Java matches faster."""
 
 import re
-
-# Matching any other escape keeps an escaped bracket or dot from being taken for a class.
-_POSSESSIVE_REPEAT_REGEX = re.compile(r"(\[(?:\\.|[^\]\\])+\]|\\[SsWwDd]|\.)(?:([*+])\+)?|\\.", re.DOTALL)
-
-
-def use_atomic_repeats(pattern: str) -> str:
-    """Rewrite each possessive repeat of a class as an atomic group, which Java runs as one loop."""
-    return _POSSESSIVE_REPEAT_REGEX.sub(lambda match: f"(?>{match[1]}{match[2]})" if match[2] else match[0], pattern)
 
 
 def build_ascii_class_without(characters: str) -> str:

@@ -9,7 +9,6 @@ from pyspark.sql.functions import expr
 from tsum_spark.errors import InputError
 from tsum_spark.options import format_option
 from tsum_spark.readers import limits
-from tsum_spark.readers.java_regex import use_atomic_repeats
 from tsum_spark.readers.lines import (
     FILE_COLUMN,
     LINE_COLUMN,
@@ -130,4 +129,4 @@ def build_undecodable_category(text: TextFiles) -> LineCategory:
 
 
 def build_full_match_sql(pattern: str) -> str:
-    return f"{LINE_COLUMN} RLIKE " + to_sql_literal(rf"\A(?:{use_atomic_repeats(pattern)})\z")
+    return f"{LINE_COLUMN} RLIKE " + to_sql_literal(rf"\A(?:{pattern})\z")

@@ -10,12 +10,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from tsum_spark.spark.settings import apply_default_conf
-
 _COLUMN_PREFIX = "__tsum_precomputed_"
 _SQL_METADATA_KEY = "tsum_spark.sql"
-# Otherwise the operand of a BETWEEN is computed for every row, before the cheap tests that guard it.
-_ANALYSIS_CONF = {"spark.sql.alwaysInlineCommonExpr": True}
 
 
 def add_precomputed_columns(frame: DataFrame, expressions: Iterable[Sequence[str]]) -> DataFrame:
@@ -35,8 +31,7 @@ def is_precomputed(field: T.StructField) -> bool:
 
 
 def select_sql(frame: DataFrame, *expressions: str) -> DataFrame:
-    with apply_default_conf(frame.sparkSession, _ANALYSIS_CONF):
-        return frame.selectExpr(*_substitute_columns(frame, expressions))
+    return frame.selectExpr(*_substitute_columns(frame, expressions))
 
 
 def filter_sql(frame: DataFrame, predicate: str) -> DataFrame:

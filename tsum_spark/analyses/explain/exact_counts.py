@@ -96,10 +96,6 @@ def count_causes(
         )
 
     counts = _estimate_counts(search_round, causes)
-    metric = search_round.sides.window.metric
-    is_plain_count = metric.kind == "count" and not search_round.sides.baseline.metric.weight.attribute
-    if is_plain_count and not (causes or metric.outcome or metric.cost) and search_round.pool.is_complete:
-        return counts
     order = rank(counts, options)
     counts = _count_tables(search_round, reorder(counts, order), [causes[index] for index in order])
     return reorder(counts, rank(counts, options)) if counts.sides[0].complete else counts

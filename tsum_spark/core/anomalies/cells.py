@@ -61,8 +61,9 @@ def find_frequent_cells(grid: AxisGrid, amounts: FloatArray, max_count: int, min
     ranks[cells] = np.arange(1, len(cells) + 1)
     if not isinstance(grid.axis, TokenAxis):
         return FrequentCells(grid, cells, slice(None), ranks.take(grid.codes))
-    rows, tokens = grid.axis.select_tokens(ranks > 0).explode(grid.codes)
-    return FrequentCells(grid, cells, rows, ranks.take(tokens))
+    rows, tokens = grid.axis.explode(grid.codes)
+    is_frequent = ranks[tokens] > 0
+    return FrequentCells(grid, cells, rows[is_frequent], ranks[tokens[is_frequent]])
 
 
 def generate_pairs(grids: Iterable[FrequentCells]) -> Iterator[tuple[FrequentCells, FrequentCells]]:

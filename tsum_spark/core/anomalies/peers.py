@@ -9,7 +9,7 @@ from tsum_spark.core.anomalies.candidates import DEFAULT_RATIO, Candidate, Seed
 from tsum_spark.core.anomalies.cells import find_frequent_cells, sum_by_cell
 from tsum_spark.core.anomalies.fitting import MAX_FIT_EVENTS, ContrastScorer
 from tsum_spark.core.anomalies.traffic import Traffic
-from tsum_spark.core.arrays import FloatArray, sum_by_code, sum_products
+from tsum_spark.core.arrays import FloatArray, sum_by_code
 from tsum_spark.core.search.axes import Conjunction, PrefixAxis, Term
 from tsum_spark.core.search.contrast import Contrast, ReferenceRate
 from tsum_spark.core.search.significance import compute_outlier_fence, compute_poisson_evidence
@@ -25,7 +25,7 @@ class SourceSeed(Seed):
 
     def compute_evidence(self, traffic: Traffic) -> float:
         rows = traffic.select([self.term])
-        return sum_products(traffic.weights[rows], 1 - self.ordinary_shares[rows])
+        return float(traffic.weights[rows] @ (1 - self.ordinary_shares[rows]))
 
     def fit(self, traffic: Traffic) -> Conjunction:
         """Find the visitor or the prefix that holds the oversized sources around the seed, and few other rows."""
@@ -37,8 +37,7 @@ class SourceSeed(Seed):
 
     def confirm(self, traffic: Traffic, terms: Conjunction) -> Candidate | None:
         rows = traffic.select(terms)
-        weights = traffic.weights[rows]
-        observed, expected = weights.sum(), sum_products(weights, self.ordinary_shares[rows])
+        observed, expected = traffic.weights[rows].sum(), float(traffic.weights[rows] @ self.ordinary_shares[rows])
         return Candidate(terms, "peers", observed, expected) if observed >= DEFAULT_RATIO * expected else None
 
 

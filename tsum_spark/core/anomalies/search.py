@@ -3,8 +3,7 @@
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain, combinations
+from itertools import combinations
 
 import numpy as np
 
@@ -27,7 +26,6 @@ from tsum_spark.core.search.axes import (
     remove_term,
 )
 from tsum_spark.core.search.time_bins import infer_resolution
-from tsum_spark.core.threads import map_in_threads
 from tsum_spark.core.visitors.identification import VisitorColumn
 
 _MAX_ROUNDS, _MAX_FITS_PER_SOURCE, _MAX_PEAKS = 3, 24, 10  # budgets of work
@@ -101,9 +99,8 @@ def _build_pool(traffic: Traffic, outcome: Outcome | None, is_exhaustive: bool) 
         generate_combination_seeds(traffic) if is_exhaustive else (),
         generate_conversion_seeds(traffic, outcome) if outcome else (),
     ]
-    fits = [_fit_seeds(traffic, seeds) for seeds in sources]
-    bursty = (_Description((term,)) for term in generate_bursty_terms(traffic))
-    return list(chain(*map_in_threads(list, [*fits, bursty], len(traffic.rows))))
+    pool = [description for seeds in sources for description in _fit_seeds(traffic, seeds)]
+    return pool + [_Description((term,)) for term in generate_bursty_terms(traffic)]
 
 
 def _fit_seeds(traffic: Traffic, seeds: Iterable[Seed]) -> Iterator[_Description]:
@@ -144,7 +141,7 @@ def _choose_candidates(traffic: Traffic, pool: Sequence[_Description]) -> tuple[
     """
     pool = list(dict.fromkeys(pool))
     chosen: list[Candidate] = []
-    evaluated = map_in_threads(partial(_Description.evaluate, traffic=traffic), pool, len(traffic.rows))
+    evaluated = (description.evaluate(traffic) for description in pool)
     # The negated score, the index in `pool`, the length of `chosen` when it was evaluated, and the candidate.
     heap = sorted((-item.compute_score(traffic), index, 0, item) for index, item in enumerate(evaluated) if item)
     while heap:

@@ -8,7 +8,7 @@ import numpy as np
 from tsum_spark.core.anomalies.candidates import DEFAULT_RATIO, FIT_RATIO, MAX_LIFT, Candidate, estimate_tolerated_ratio
 from tsum_spark.core.anomalies.timeline import MAX_ACTIVE_SHARE, Timeline
 from tsum_spark.core.anomalies.traffic import Timelines, Traffic
-from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_by_code, sum_products
+from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_by_code
 from tsum_spark.core.search.axes import Conjunction, RangeTerm, add_terms
 from tsum_spark.core.search.contrast import Contrast, ReferenceRate
 from tsum_spark.core.search.significance import compute_poisson_evidence
@@ -135,7 +135,7 @@ class _Pattern:
 
         def compute_agreement(groups: IntArray, codes: IntArray) -> float:
             keys = np.unique(groups * (int(codes.max()) + 1) + codes, return_inverse=True)[1]
-            return sum_products(weights, sum_by_code(keys, weights)[keys] / sum_by_code(groups, weights)[groups])
+            return float(weights @ (sum_by_code(keys, weights)[keys] / sum_by_code(groups, weights)[groups]))
 
         identities = traffic.visitors[rows], traffic.client_axis.codes[rows]
         return math.sqrt(max(compute_agreement(0 * bins, ids) / compute_agreement(bins, ids) for ids in identities))

@@ -11,7 +11,7 @@ import numpy as np
 from tsum_spark.core.anomalies.cells import TokenGrid
 from tsum_spark.core.anomalies.sessions import Sessions, find_client_axis, match_pollers, split_sessions
 from tsum_spark.core.anomalies.timeline import TimeBinAxis, Timeline
-from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_by_code, sum_products
+from tsum_spark.core.arrays import BoolArray, FloatArray, IntArray, sum_by_code
 from tsum_spark.core.search.axes import AxisGrid, Conjunction, SearchAxis, Term, ValueAxis
 from tsum_spark.core.search.clock_columns import find_clock_columns
 from tsum_spark.core.search.contrast import Contrast, ReferenceRate
@@ -123,7 +123,7 @@ class Traffic:
         if self.visitors is None or not len(rows):
             return 1.0
         sums = sum_by_code(self.visitors[rows], self.visits[rows])
-        return max(sum_products(sums, sums) / float(sums.sum()), 1.0)
+        return max(float(sums @ sums / sums.sum()), 1.0)
 
     def find_traits(self, terms: Conjunction, rows: IntArray) -> list[Term]:
         """Return what most of `rows` share on the columns that `terms` do not use, the most telling first."""

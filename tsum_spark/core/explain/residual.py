@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tsum_spark.core.arrays import BoolArray, IntArray, sum_products
+from tsum_spark.core.arrays import BoolArray, IntArray
 from tsum_spark.core.explain.cells import CellTable, SideSums
 from tsum_spark.core.explain.dispersion import NoiseModel
 from tsum_spark.core.explain.visitors import VisitorTable
@@ -59,13 +59,13 @@ class Residue:
     def totals(self) -> SideSums:
         """In the proportion that the table has, even if parts of it are sampled more densely."""
         factors = self.cells.expansion_factors * self.unexplained
-        window, baseline = sum_products(self.cells.window, factors), sum_products(self.cells.baseline, factors)
-        scale = sum_products(self.cells.pooled, self.unexplained) / (window + baseline or 1)
+        window, baseline = float(self.cells.window @ factors), float(self.cells.baseline @ factors)
+        scale = float(self.cells.pooled @ self.unexplained) / (window + baseline or 1)
         return SideSums(window * scale, baseline * scale)
 
     @cached_property
     def unit(self) -> float:
-        return sum_products(self.noise.variance, self.unexplained) / self.totals.pooled if self.totals.pooled else 1.0
+        return float(self.noise.variance @ self.unexplained) / self.totals.pooled if self.totals.pooled else 1.0
 
     @cached_property
     def visitors(self) -> VisitorTable | None:

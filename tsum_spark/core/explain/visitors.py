@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code, sum_by_present_code, sum_products
+from tsum_spark.core.arrays import FloatArray, IntArray, sum_by_code, sum_by_present_code
 from tsum_spark.core.explain.cells import CellTable, SideSums
 from tsum_spark.core.search.significance import CHANCE_MARGIN_BITS, compute_drift_evidence
 from tsum_spark.core.visitors.identification import VisitorColumn
@@ -135,7 +135,7 @@ class VisitorTable:
         sizes, scores, _ = self._score_table
         changes = self._compute_changes(window, baseline)
         visitor_scores = scores[np.minimum(sizes.searchsorted(np.abs(changes)), len(sizes) - 1)]
-        return SideSums(sum_products(visitor_scores, changes > 0), sum_products(visitor_scores, changes < 0))
+        return SideSums(float(visitor_scores @ (changes > 0)), float(visitor_scores @ (changes < 0)))
 
 
 def _estimate_size_ratio(sizes: FloatArray, reference: FloatArray) -> float:

@@ -2,13 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from itertools import chain
 from typing import Generic, Protocol, TypeVar
 
 from tsum_spark.core.arrays import IntArray
 from tsum_spark.core.search.axes import Conjunction, RangeTerm, Term, add_terms, remove_term
 from tsum_spark.core.search.table import AxisTable
-from tsum_spark.core.threads import map_in_threads
 
 _MAX_ITERATIONS = 8  # an iteration adds at most one term; the loop usually ends sooner, on a repeated pattern
 
@@ -71,14 +69,11 @@ def add_best_term(scorer: PatternScorer[Group], group: Group) -> Group:
 
 def list_parts(scorer: PatternScorer[Group], context: Group, focus: Group, axes: Iterable[int]) -> list[Group]:
     """Cut `context` by each term that `scorer` proposes on `axes`."""
-
-    def cut_axis(axis: int) -> list[Group]:
-        return [
-            scorer.select_group(add_terms(context.pattern, term), scorer.axis_table.filter_rows(term, context.rows))
-            for term in scorer.propose_terms(axis, context, focus)
-        ]
-
-    return list(chain(*map_in_threads(cut_axis, axes, len(context.rows))))
+    return [
+        scorer.select_group(add_terms(context.pattern, term), scorer.axis_table.filter_rows(term, context.rows))
+        for axis in axes
+        for term in scorer.propose_terms(axis, context, focus)
+    ]
 
 
 def _refit_term(scorer: PatternScorer[Group], group: Group, term: Term) -> Group:

@@ -1,6 +1,6 @@
 """A multi-valued axis: the words of a text column, or the elements of an array column."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -44,11 +44,6 @@ class TokenAxis(SearchAxis):
         is_member = np.zeros(self.size, bool)
         is_member[self._token_values[np.flatnonzero(self.tokens == token)]] = True
         return ContainsTerm(axis_index, (int(token),), is_member)
-
-    def select_tokens(self, is_kept: BoolArray) -> "TokenAxis":
-        """Return the axis with only the tokens for which `is_kept` holds."""
-        kept = np.flatnonzero(is_kept[self.tokens])
-        return replace(self, offsets=kept.searchsorted(self.offsets), tokens=self.tokens[kept])
 
     def explode(self, codes: IntArray) -> tuple[IntArray, IntArray]:
         """Return one entry for each token of each of `codes`: the index into `codes`, and the token."""

@@ -1,8 +1,6 @@
 """What a group's excess rows have in common, besides the conditions that define them."""
 
 import math
-from functools import partial
-from itertools import chain
 
 import numpy as np
 
@@ -11,7 +9,6 @@ from tsum_spark.core.search.axes import Conjunction, PrefixAxis, RangeAxis, Rang
 from tsum_spark.core.search.contrast import Contrast
 from tsum_spark.core.search.significance import compute_g_bits
 from tsum_spark.core.search.terms import compute_excess_quantiles
-from tsum_spark.core.threads import map_in_threads
 
 # These two define a trait: nearly all of the excess has it, and ordinary rows have it clearly less often.
 _MIN_EXCESS_SHARE, _MIN_SHARE_DIFFERENCE = 0.85, 0.2
@@ -31,8 +28,8 @@ def find_traits(contrast: Contrast, pattern: Conjunction, rows: IntArray) -> dic
     variance = reference.unit * (contrast.observed[rows].sum() + reference.rate**2 * contrast.control[rows].sum())
     group_share = float(table.weights[rows].sum()) / table.total_weight
     best: dict[str, tuple[float, Term, float]] = {}
-    list_terms = partial(_list_candidate_terms, contrast, rows, excess)
-    for term in chain(*map_in_threads(list_terms, table.list_unused_axes(pattern), len(rows))):
+    axes = table.list_unused_axes(pattern)
+    for term in (term for axis in axes for term in _list_candidate_terms(contrast, rows, excess, axis)):
         share = compute_excess_share(contrast, rows, term)
         ordinary = (table.compute_term_share(term) - group_share * share) / max(1 - group_share, 1e-9)
         ordinary = max(ordinary, 0.5 / len(table))

@@ -24,7 +24,6 @@ _PATTERNS_PER_CHUNK = 12
 _VIEW_SHIFT_BITS = 24
 _BITS_PER_MASK = 63  # of a positive BIGINT
 _TEXT_EQUALITY_REGEX = re.compile(r"\A(`[^`]+`) = '[^'\\]*'\Z")
-_COSTLY_SQL_REGEX = re.compile(" RLIKE |regexp_|try_to_timestamp")
 
 
 @dataclass(frozen=True)
@@ -84,13 +83,13 @@ def _group_by_match_key(
     frame: DataFrame, views: Sequence[Sequence[PatternFilters]], amounts: Sequence[str]
 ) -> DataFrame:
     """Group the rows by the bit mask of the conditions that hold, and give each group one key for each view."""
-    tests = _build_condition_tests(dict.fromkeys(chain(*views)))
+    tests = dict.fromkeys(where for pattern in chain(*views) for where in pattern)
     bits = {where: divmod(index, _BITS_PER_MASK) for index, where in enumerate(tests)}
     masks: dict[str, dict[str, str]] = defaultdict(lambda: defaultdict(str))
     for where, (mask, bit) in bits.items():
         # A column equals one text at most, so those tests share a CASE, which stops at its first match.
         case_key = _TEXT_EQUALITY_REGEX.sub(r"\1 =", where)
-        masks[f"m{mask}"][case_key] += f"WHEN {tests[where]} THEN {1 << bit}L "
+        masks[f"m{mask}"][case_key] += f"WHEN ({where}) THEN {1 << bit}L "
     summed = [f"a{index}" for index in range(len(amounts))]
     sums = [F.sum(name).alias(name) for name in summed]
     masked = select_sql(
@@ -109,19 +108,6 @@ def _group_by_match_key(
     ]
     groups = masked.groupBy(*masks).agg(*sums)
     return groups.selectExpr(f"explode_outer(array({', '.join(keys)})) AS key", *summed).groupBy("key").agg(*sums)
-
-
-def _build_condition_tests(patterns: Iterable[PatternFilters]) -> dict[str, str]:
-    """Return each condition's SQL. A costly one runs only on rows that pass the rest of a pattern that has it."""
-    guards: dict[str, dict[str, None]] = defaultdict(dict)
-    for pattern in patterns:
-        cheap = [where for where in pattern if not _COSTLY_SQL_REGEX.search(where)]
-        for where in pattern:
-            guards[where][join_with_and([] if where in cheap else cheap)] = None
-    return {
-        where: f"({where})" if "TRUE" in guard else f"({' OR '.join(guard)}) AND ({where})"
-        for where, guard in guards.items()
-    }
 
 
 def _build_match_key_sql(tests: Sequence[str]) -> str:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import regex as re  # Python 3.10's `re` has no possessive repeats.
 
-from tsum_spark.readers.java_regex import use_atomic_repeats
 from tsum_spark.spark.sql import to_sql_literal
 
 GROUPS_COLUMN = "_groups"
@@ -50,7 +49,7 @@ class LogFormat:
 
         A line that does not match gives an array of one element.
         """
-        anchored = to_sql_literal(rf"\A{use_atomic_repeats(self.line_regex)}\z")
+        anchored = to_sql_literal(rf"\A{self.line_regex}\z")
         replacement = "".join(f"${number}\n" for number in range(1, re.compile(self.regex).groups + 1))
         groups = f"regexp_replace({line_sql}, {anchored}, {to_sql_literal(replacement)})"
         if not self.header:
