@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
-from tsum_spark.dataset.aggregations.invalid_rows import count_invalid_rows
+from tsum_spark.dataset.aggregations.example_rows import count_invalid_rows
 from tsum_spark.errors import InputError
 from tsum_spark.inference.column_types import DecimalMark, InferredType
 from tsum_spark.inference.number_formats import build_number_sql

@@ -65,9 +65,7 @@ def test_a_burst_of_a_rare_source_takes_in_no_idle_hour(rng):
         pd.concat([generate_clicks(rng, 5000), steady[0], attack]),
         pd.concat([generate_clicks(rng, 5000, -1), steady[1]]),
     )
-    [(kind, conditions)] = find_causes(window, baseline)
-    assert (kind, conditions["site"]) == ("rise", 250)
-    assert "16:45" <= conditions["at"][0] <= "17:11" < "18:14" <= conditions["at"][1] <= "18:45"
+    assert find_causes(window, baseline) == [("rise", {"at": ("17:11", "18:14"), "site": 250})]
 
 
 def test_a_ring_is_one_cause(rng):

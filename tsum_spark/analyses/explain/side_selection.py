@@ -1,7 +1,6 @@
 """Selecting the window's and the baseline's rows, from two tables or from one log."""
 
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -77,17 +76,14 @@ def _build_filter(
     predicates = [f"({where})"] if where else []
     time_column = None
     if time_range:
-        start, end = (_to_wall_clock(time, options.timezone) for time in time_range)
+        zone = ZoneInfo(options.timezone)
+        start, end = (time.astimezone(zone).replace(tzinfo=None) if time.tzinfo else time for time in time_range)
         if start >= end:
             raise InputError(f"{format_option(f'{side}_time')} ends at {end}, which is not after its start.")
         dataset = open_dataset(frame, options.hierarchy_options)
         time_column = get_time_column(dataset, options.time)
         predicates.append(dataset.get_time_scale(time_column).select_time_range(start, end).where)
     return join_with_and(predicates) if predicates else None, time_column
-
-
-def _to_wall_clock(time: datetime, timezone: str) -> datetime:
-    return time.astimezone(ZoneInfo(timezone)).replace(tzinfo=None) if time.tzinfo else time
 
 
 def _make_disjoint(window: str | None, baseline: str | None) -> tuple[str | None, str | None]:

@@ -14,7 +14,6 @@ from tsum_spark.analyses.generalize.level_table import list_level_names
 from tsum_spark.analyses.generalize.options import RelationOptions
 from tsum_spark.analyses.generalize.planning import prepare_rollup
 from tsum_spark.analyses.generalize.preparation import RollupInput, prepare_rollup_input
-from tsum_spark.analyses.generalize.rollup import STATES_PER_PASS
 from tsum_spark.errors import InputError
 from tsum_spark.hierarchy.graph import ANY
 from tsum_spark.options import document_options, parse_options
@@ -69,11 +68,8 @@ def build_relations(table: TableLike, states: pd.DataFrame, options: RelationOpt
     levels = np.array(_resolve_state_levels(prepared, states))
     level_names = [list_level_names(graph) for graph in prepared.table.graphs]
     state_indices = np.ravel_multi_index(tuple(levels.T), [len(names) for names in level_names])
-    if len(states) <= STATES_PER_PASS:
-        tuples = prepared.table.build_relations(dict(zip(state_indices.tolist(), levels.tolist(), strict=True)))
-    else:
-        with prepare_rollup(prepared, state_indices) as rollup:
-            tuples = rollup.build_relations()
+    with prepare_rollup(prepared, state_indices) as rollup:
+        tuples = rollup.build_relations()
     level_columns = {f"level{axis}": pa.array(names).take(levels[:, axis]) for axis, names in enumerate(level_names)}
     legend = pa.table({"state": state_indices, "position": np.arange(1, len(states) + 1), **level_columns})
     return _to_output_columns(prepared, tuples.join(F.broadcast(from_arrow(tuples.sparkSession, legend)), "state"))

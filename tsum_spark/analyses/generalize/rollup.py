@@ -19,7 +19,7 @@ from tsum_spark.core.generalize.ranking import RankedTuple, find_top_tuples
 from tsum_spark.progress import log_step
 
 # A pass shuffles a copy of the table for each of its states.
-STATES_PER_PASS = 16
+_STATES_PER_PASS = 16
 _HISTOGRAM_SCHEMA = pa.schema(dict.fromkeys(["state", "count", "tuples"], pa.int64()))
 
 
@@ -110,6 +110,6 @@ class RollupPlan:
             yield encoded, plan_worker_tasks(self._spark, self.lattice, states, encoded.source, self.worker_count)
 
     def _run_group_by(self, states: Int64Array) -> Iterator[DataFrame]:
-        for start in range(0, len(states), STATES_PER_PASS):
-            batch = states[start : start + STATES_PER_PASS].tolist()
+        for start in range(0, len(states), _STATES_PER_PASS):
+            batch = states[start : start + _STATES_PER_PASS].tolist()
             yield self.table.build_relations({state: self.lattice.levels[state].tolist() for state in batch})

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from importlib import import_module
 from typing import TypeAlias
 
 import numpy as np
@@ -10,7 +11,6 @@ from pyspark import cloudpickle
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
-import tsum_spark
 from tsum_spark.core.generalize.all_gen import score_task
 from tsum_spark.core.generalize.lattice import Int64Array, Lattice
 from tsum_spark.core.generalize.measures import STATISTICS_DTYPE, StateScorer, StateStatistics
@@ -78,7 +78,7 @@ def map_batches(
         return (pa.RecordBatch.from_arrays(columns, schema=schema) for columns in transform(batches))
 
     # Executors need not have this package, so its functions and classes are sent with the task.
-    cloudpickle.register_pickle_by_value(tsum_spark)
+    cloudpickle.register_pickle_by_value(import_module("tsum_spark"))
     return frame.mapInArrow(to_record_batches, from_arrow_schema(schema))
 
 

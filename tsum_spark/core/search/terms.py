@@ -6,12 +6,13 @@ import numpy as np
 
 from tsum_spark.core.arrays import FloatArray, IntArray, accumulate, sum_by_code
 from tsum_spark.core.search.axes import PrefixAxis, RangeAxis, RangeTerm, Term, ValueTerm
-from tsum_spark.core.search.contrast import Contrast
+from tsum_spark.core.search.contrast import Contrast, ReferenceRate
 from tsum_spark.core.search.tokens import TokenAxis
 
 _COARSE_EDGE_COUNT = 32  # a budget of work: all pairs are scored, and then each end is refined
 _ROTATION_COUNT = 48  # each half hour of a day
 _GAIN_TOLERANCE_SHARE, _GAIN_TOLERANCE_BITS = 0.005, 4.0  # a few stray rows; tuned on planted subnets of /16 to /24
+_MAX_TRIMMED_GAIN_BITS = 12.0  # an end of a range that saves no more could not be a cause of its own
 _MAX_VALUE_SET_SIZE = 200  # a longer list describes nothing to a reader
 
 MemberTest = Callable[[int, int], bool]  # given the code of the strongest value, and that of a candidate
@@ -97,7 +98,29 @@ def _find_best_range(contrast: Contrast, index: int, axis: RangeAxis, hints: lis
     low, high = select_best_bounds(np.array(low), np.arange(low + 1, bins + 1))
     if high - low == bins:
         return RangeTerm(index, 1, axis.size)
+    low, high = _trim_range(cumulative, bits, low, high, reference)
     return RangeTerm(index, (low + rotation) % bins + 1, (high + rotation - 1) % bins + 2)
+
+
+def _trim_range(
+    cumulative: list[FloatArray], bits: FloatArray, low: int, high: int, reference: ReferenceRate
+) -> tuple[int, int]:
+    """Where ordinary rows are few, empty bins cost a range nothing, so trim it by the rate of its rows."""
+    observed, control = (side[low : high + 1] - side[low] for side in cumulative)
+    counts, expected = (
+        (observed, control[-1] * reference.rate) if reference.sign > 0 else (control, observed[-1] / reference.rate)
+    )
+    expected = max(expected, reference.unit)
+    if counts[-1] <= expected:
+        return low, high
+    # The bits by which each start of the range is likelier at the cause's rate than at the expected one.
+    rate_nats = counts * np.log(counts[-1] / expected) - np.linspace(0, counts[-1] - expected, len(counts))
+    rate_bits = rate_nats / reference.unit / np.log(2)
+    idle_before = reference.compute_gain(observed, control) < _MAX_TRIMMED_GAIN_BITS
+    idle_after = reference.compute_gain(observed[-1] - observed, control[-1] - control) < _MAX_TRIMMED_GAIN_BITS
+    first = int(np.argmax(np.where(idle_before, -rate_bits - bits[low : high + 1], -np.inf)))
+    last = int(np.argmax(np.where(idle_after, rate_bits - bits[low : high + 1], -np.inf)))
+    return (low + first, low + last) if first < last else (low, high)
 
 
 def _choose_rotation(excess: FloatArray) -> int:

@@ -1,4 +1,4 @@
-"""The pass that fetches one example row for each of several filters."""
+"""The passes that fetch an example of the rows that pass a filter."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from tsum_spark.spark.column_ref import ColumnRef
 from tsum_spark.spark.session import collect_arrow
 
 
@@ -18,3 +19,10 @@ def fetch_example_rows(frame: DataFrame, expressions: Sequence[str], filters: Se
     )
     examples = rows.where("index IS NOT NULL").groupBy("index").agg(F.min("cells").alias("cells"))
     return collect_arrow(examples.select("cells.*"))
+
+
+def count_invalid_rows(frame: DataFrame, column: ColumnRef, amount_sql: str) -> tuple[int, str | None]:
+    """Return the number of rows in which `amount_sql` is NaN, and the least value of `column` among them, as text."""
+    invalid_rows = frame.where(f"isnan({amount_sql})")
+    [(row_count, example)] = invalid_rows.selectExpr("count(*)", f"min(string({column.sql}))").collect()
+    return row_count, example
