@@ -1,6 +1,5 @@
 """One pass that classifies every line of text as a row, a line to ignore, or a bad row."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -131,8 +130,3 @@ def build_undecodable_category(text: TextFiles) -> LineCategory:
 
 def build_full_match_sql(pattern: str) -> str:
     return f"{LINE_COLUMN} RLIKE " + to_sql_literal(rf"\A(?:{pattern})\z")
-
-
-def build_ascii_class_without(characters: str) -> str:
-    """List printable ASCII other than `characters`: Java looks a list up in a table, but tests ranges one by one."""
-    return f"[{re.escape(''.join(chr(code) for code in range(32, 127) if chr(code) not in characters))}]"

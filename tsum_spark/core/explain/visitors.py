@@ -15,7 +15,6 @@ from tsum_spark.core.visitors.source_sizes import SizeDistribution, find_oversiz
 MIN_ACTOR_LIFT = 5.0  # monitors in a production log varied by a factor of 4 from day to day
 
 _MIN_REFERENCE_COUNT = 8  # the tail of sizes is fitted to at least seven
-_MAX_QUARTILE_ERROR = 2.0  # the lower quartile of small counts is coarse
 _SAMPLING_SIGMAS = 2.5  # a sampled size is too large by more in under 1% of visitors
 _SIZE_MARGIN = 1.5  # between two quiet days of 4,000 heavy-tailed visits, the largest sizes differ by about this
 
@@ -67,9 +66,9 @@ class VisitorTable:
         # Both ratios are of the visitors' side to the other.
         stride_ratio = self.cells.sampling_ratio**-sign
         duration_ratio = (self.cells.null_rate / self.cells.sampling_ratio) ** sign
-        # A sparser sample adds noise to a size. A longer period, or a general rise, makes every visitor larger.
+        # A sparser sample adds noise to a size. A longer period makes every visitor larger.
         sizes = changes[visitors]
-        scale = stride_ratio / max(duration_ratio, _estimate_size_ratio(sizes * stride_ratio, reference), 1)
+        scale = stride_ratio / max(duration_ratio, 1)
         sizes = (sizes - _SAMPLING_SIGMAS * np.sqrt(sizes * max(1 - 1 / stride_ratio, 0))) * scale
         is_tested = (sizes > 0) & (side > MIN_ACTOR_LIFT * self._rate**sign * other_side)[visitors]
         ordinary = SizeDistribution(reference)
@@ -136,9 +135,3 @@ class VisitorTable:
         changes = self._compute_changes(window, baseline)
         visitor_scores = scores[np.minimum(sizes.searchsorted(np.abs(changes)), len(sizes) - 1)]
         return SideSums(float(visitor_scores @ (changes > 0)), float(visitor_scores @ (changes < 0)))
-
-
-def _estimate_size_ratio(sizes: FloatArray, reference: FloatArray) -> float:
-    """Estimate the ratio of ordinary sizes by their medians, unless a botnet is so large that it holds the median."""
-    quartile_ratio, median_ratio = np.quantile(sizes, [0.25, 0.5]) / np.quantile(reference, [0.25, 0.5])
-    return float(min(median_ratio, _MAX_QUARTILE_ERROR * quartile_ratio))

@@ -7,15 +7,10 @@ from pyspark.sql import DataFrame
 
 from tsum_spark.options import format_option
 from tsum_spark.readers.csv.multiline import build_open_quote_sql
-from tsum_spark.readers.csv.syntax import BOM, CsvDialect
+from tsum_spark.readers.csv.syntax import BOM, CsvDialect, build_ascii_class_without
 from tsum_spark.readers.csv.totals import LABEL_START_REGEX, LATER_LABEL_SQL
 from tsum_spark.readers.limits import MAX_ROW_LINES
-from tsum_spark.readers.line_classification import (
-    LineCategory,
-    LineClassification,
-    build_ascii_class_without,
-    build_full_match_sql,
-)
+from tsum_spark.readers.line_classification import LineCategory, LineClassification, build_full_match_sql
 from tsum_spark.readers.lines import LINE_COLUMN
 from tsum_spark.spark.sql import build_in_sql, quote_identifier, to_sql_literal
 

@@ -91,3 +91,8 @@ class CsvDialect:
         if self.quotes == "text" or not cell.startswith('"'):
             return cell
         return cell[1:-1].replace('""', '"') if self.quotes == "doubled" else re.sub(r'\\(["\\])', r"\1", cell[1:-1])
+
+
+def build_ascii_class_without(characters: str) -> str:
+    """List printable ASCII other than `characters`: Java looks a list up in a table, but tests ranges one by one."""
+    return f"[{re.escape(''.join(chr(code) for code in range(32, 127) if chr(code) not in characters))}]"

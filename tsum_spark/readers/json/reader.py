@@ -11,14 +11,13 @@ from pyspark.sql.types import ArrayType, StructType
 
 from tsum_spark.errors import InputError
 from tsum_spark.readers import limits
-from tsum_spark.readers.csv.syntax import BOM
+from tsum_spark.readers.csv.syntax import BOM, build_ascii_class_without
 from tsum_spark.readers.json import key_case
 from tsum_spark.readers.json.syntax import FLAT_REGEX, STRING_REGEX, build_brackets_regex
 from tsum_spark.readers.line_classification import (
     LineCategory,
     LineClassification,
     ParsedText,
-    build_ascii_class_without,
     build_full_match_sql,
     build_undecodable_category,
     classify_lines,
