@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 
 from tsum_spark.analyses.generalize.large_states import fetch_top_tuples, merge_histograms
 from tsum_spark.analyses.generalize.level_table import SHARD_COLUMN, HierarchicalTable, union_frames
@@ -55,7 +55,7 @@ class RollupPlan:
 
     def compute_statistics(self, scorer: StateScorer) -> StateStatistics:
         """Return a record for every state of the lattice. A non-canonical state gets that of its canonical state."""
-        spark, shape = self._spark, self.lattice.shape
+        spark, shape = self.table.frame.sparkSession, self.lattice.shape
         parts = [
             score_states(spark, encoded.source, shape, tasks, scorer) for encoded, tasks in self._plan_source_tasks()
         ]
@@ -91,7 +91,7 @@ class RollupPlan:
         groups, shape = dict.fromkeys(self.table.group_names, pa.string()), self.lattice.shape
         schema = pa.schema({"state": pa.int64(), **groups, "count": pa.int64()})
         parts = [
-            run_tasks(self._spark, tasks, partial(encoded.generate_relation_batches, shape), schema)
+            run_tasks(self.table.frame.sparkSession, tasks, partial(encoded.generate_relation_batches, shape), schema)
             for encoded, tasks in self._plan_source_tasks()
         ]
         parts += [
@@ -100,14 +100,11 @@ class RollupPlan:
         parts += self._run_group_by(self.group_by_states)
         return union_frames(parts)
 
-    @property
-    def _spark(self) -> SparkSession:
-        return self.table.frame.sparkSession
-
     def _plan_source_tasks(self) -> Iterator[tuple[EncodedRelation, list[RollupTask]]]:
+        spark = self.table.frame.sparkSession
         for encoded, states in self.sources:
             log_step(f"Rolling {len(encoded.source):,} tuples up to {len(states):,} states")
-            yield encoded, plan_worker_tasks(self._spark, self.lattice, states, encoded.source, self.worker_count)
+            yield encoded, plan_worker_tasks(spark, self.lattice, states, encoded.source, self.worker_count)
 
     def _run_group_by(self, states: Int64Array) -> Iterator[DataFrame]:
         for start in range(0, len(states), _STATES_PER_PASS):

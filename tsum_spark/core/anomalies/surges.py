@@ -72,10 +72,14 @@ class _Pattern:
             bits = timeline.compute_evidence(counts, burst, ratio), compute_poisson_evidence(observed, ratio * expected)
             return min(bits) >= min_bits
 
-        if not is_significant(FIT_RATIO):
+        # A pattern that holds most ordinary traffic has no other traffic to be compared with: daytime is no surge.
+        is_majority = counts[~is_inside].sum() > timeline.volumes[~is_inside].sum() / 2
+        is_long = np.average(is_inside, weights=timeline.axis.durations) > MAX_ACTIVE_SHARE
+        if not is_significant(FIT_RATIO) or (is_majority and is_long):
             return None
         contrast = build_interval_contrast(traffic, timeline, counts, burst, 1.0)
         ratio = estimate_tolerated_ratio(traffic, self.terms, contrast.observed, contrast.control)
+        ratio = max(ratio, DEFAULT_RATIO) if is_majority else ratio
         candidate = self._join_bursts(burst)[0]
         return candidate if is_significant(ratio) and candidate.observed >= ratio * candidate.expected else None
 
