@@ -14,7 +14,7 @@ _MIN_PAIR_COUNT = 1000  # over all times, if they have the rows; it measures kap
 def find_clock_columns(axes: Sequence[SearchAxis], times: IntArray, visitors: IntArray | None = None) -> set[str]:
     """Return the columns whose value is nearly always that of another visitor's row at about the same time.
 
-    The measure is Cohen's kappa between such pairs of rows.
+    The measure is Cohen's kappa between such pairs of rows. A column with a value that occurs at all times is no clock.
 
     Args:
         axes: The coded columns.
@@ -34,6 +34,7 @@ def find_clock_columns(axes: Sequence[SearchAxis], times: IntArray, visitors: In
     columns = set()
     for axis in axes if len(rows) else ():
         shares = np.bincount(axis.codes[rows]) / len(rows)
-        if np.mean(axis.codes[rows] != axis.codes[next_rows]) < (1 - _MIN_KAPPA) * (1 - shares @ shares - 1e-9):
+        agrees = np.mean(axis.codes[rows] != axis.codes[next_rows]) < (1 - _MIN_KAPPA) * (1 - shares @ shares - 1e-9)
+        if agrees and np.bincount(np.unique([axis.codes[order], times[order]], axis=1)[0]).max() < len(starts):
             columns.add(axis.column)
     return columns
